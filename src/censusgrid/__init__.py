@@ -1,0 +1,1 @@
+"""Census counts per administrative unit, as nested grids for several years."""

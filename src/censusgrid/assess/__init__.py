@@ -1,0 +1,1 @@
+"""Stage 7: accuracy against the census and against references."""

@@ -1,0 +1,1 @@
+"""Stage 2: units, counts, the grid and the pieces that join them."""

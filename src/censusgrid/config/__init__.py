@@ -1,0 +1,1 @@
+"""The study configuration: one pydantic model, split by section."""

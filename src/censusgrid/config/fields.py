@@ -1,0 +1,105 @@
+"""Field types that the sections of the config share."""
+
+import glob
+import os
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    StringConstraints,
+    Tag,
+    ValidationInfo,
+)
+
+T = TypeVar("T")
+
+
+class Section(BaseModel):
+    """A part of the config. Unknown keys are errors."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    def _dated_fields(self) -> dict[str, dict[int, Any]]:
+        return {
+            name: value
+            for name, value in self
+            if isinstance(value, dict) and value and all(isinstance(key, int) for key in value)
+        }
+
+    def dates(self) -> set[int]:
+        """The years that this section's own keys name."""
+        return {year for by_year in self._dated_fields().values() for year in by_year}
+
+    def at(self, year: int) -> Self:
+        """This section with each mapping from years replaced by its entry nearest to `year`."""
+        chosen = {
+            name: by_year[nearest_year(set(by_year), year)]
+            for name, by_year in self._dated_fields().items()
+        }
+        return self.model_copy(update=chosen)
+
+
+def nearest_year(years: set[int], year: int) -> int:
+    """Ties go to the earlier year."""
+    return min(sorted(years), key=lambda candidate: abs(candidate - year))
+
+
+def undated(value: T | dict[int, T]) -> T:
+    """The value of a key once `Section.at` has chosen a year."""
+    if isinstance(value, dict):
+        raise TypeError("choose a year with .at(year) first")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _as_path_texts(value: Any) -> Any:
+    return [os.fspath(item) if isinstance(item, Path) else item for item in _as_list(value)]
+
+
+def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
+    """Paths relative to the config's folder, with globs expanded."""
+    folder = (info.context or {}).get("folder", Path())
+    paths = []
+    for pattern in patterns:
+        pattern = str(Path(pattern).expanduser())
+        is_glob = not (folder / pattern).exists()
+        matches = glob.glob(pattern, root_dir=folder, recursive=True) if is_glob else []  # noqa: PTH207
+        paths += [os.path.abspath(folder / match) for match in sorted(matches) or [pattern]]  # noqa: PTH100
+    return list(dict.fromkeys(paths))
+
+
+def _shape(value: Any) -> str:
+    return "(by year)" if isinstance(value, dict) else "(one)"
+
+
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+
+Yearly = Annotated[
+    Annotated[T, Tag("(one)")] | Annotated[dict[int, T], Field(min_length=1), Tag("(by year)")],
+    Discriminator(_shape),
+]
+
+Files = Annotated[
+    list[str], BeforeValidator(_as_path_texts), Field(min_length=1), AfterValidator(_anchor)
+]
+
+# Names become file names, so they hold nothing that a path or a shell would interpret.
+Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=60)]
+
+Where = dict[str, OneOrMore[str]]

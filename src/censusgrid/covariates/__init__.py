@@ -1,0 +1,1 @@
+"""Stage 3: raw layers as rasters on the finest grid."""

@@ -1,0 +1,1 @@
+"""Stage 5: spread what a fit left unexplained."""

@@ -1,0 +1,1 @@
+"""Stage 8: what people read after a run."""

@@ -1,0 +1,96 @@
+"""Ids, class labels and column names, compared the way people mean them."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from censusgrid.errors import InputError, listing
+
+_PLAIN_NUMBER = re.compile(r"(-?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
+_BOOLEANS = {"true": "1", "false": "0"}
+
+
+def text_of(value: object) -> str:
+    """One value as stripped NFC text: 11001.0 is "11001" and a missing value is ""."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value).strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def as_text(series: pd.Series) -> pd.Series:
+    """`text_of` every value."""
+    codes, texts = _distinct_texts(series)
+    return pd.Series(
+        np.array(texts, dtype=object)[codes], index=series.index, name=series.name, dtype=str
+    )
+
+
+def comparable(text: str) -> str:
+    """One spelling for "1", "001", "1.0" and "true". Other text stays as it is."""
+    # Done on digits, since long codes do not survive a trip through float.
+    if number := _PLAIN_NUMBER.fullmatch(text):
+        sign, whole, fraction = number.groups()
+        return f"{sign}{whole}.{fraction}" if fraction else sign + whole
+    return _BOOLEANS.get(text.lower(), text)
+
+
+def folded(text: str) -> str:
+    """The text without case, spaces or full-width forms."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def matches(series: pd.Series, wanted: list[str]) -> NDArray[np.bool_]:
+    """Which values are among `wanted`, by their `comparable` spelling."""
+    keys = {comparable(text_of(value)) for value in wanted}
+    codes, texts = _distinct_texts(series)
+    return np.array([comparable(text) in keys for text in texts])[codes]
+
+
+def column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
+    """The column called `name`, or the only one that differs from it in case or spaces."""
+    headers = [text_of(header) for header in frame.columns]
+    found = positions(headers, name)
+    if len(found) > 1:
+        raise InputError(
+            f"{source} has {len(found)} columns that could be '{name}': "
+            f"{listing(repr(headers[position]) for position in found)}. Rename all but one."
+        )
+    if not found:
+        raise InputError(
+            f"{source} has no column '{name}'{suggestion(name, headers)}. "
+            f"Its columns are: {listing(headers, limit=30)}."
+        )
+    return frame.iloc[:, found[0]]
+
+
+def positions(headers: list[str], name: str) -> list[int]:
+    """Where `name` stands among the headers: exactly, or failing that once `folded`."""
+    name = text_of(name)
+    exact = [position for position, header in enumerate(headers) if header == name]
+    key = comparable(folded(name))
+    return exact or [
+        position for position, header in enumerate(headers) if comparable(folded(header)) == key
+    ]
+
+
+def suggestion(text: str, candidates: Iterable[str]) -> str:
+    """A bracket naming the candidates closest to `text`, or nothing if none is close."""
+    by_key = {folded(candidate): candidate for candidate in candidates}
+    close = difflib.get_close_matches(folded(text), by_key, n=2)
+    return f" (did you mean {' or '.join(repr(by_key[key]) for key in close)}?)" if close else ""
+
+
+def _distinct_texts(series: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
+    """Each row's index into the texts of the distinct values. Missing is -1, the last text."""
+    codes, values = pd.factorize(series)
+    return codes, [*map(text_of, values.tolist()), ""]

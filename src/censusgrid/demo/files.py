@@ -1,0 +1,54 @@
+"""Simulated layers written as a publisher would: each in its own format, CRS and cell size."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.transform import Affine
+from rasterio.warp import Resampling, reproject
+
+from censusgrid.demo.lattice import CELL, CENTRE, CRS, TRANSFORM, Surface
+
+
+def write_raster(
+    path: Path, values: NDArray[Any], transform: Affine = TRANSFORM, crs: str = CRS
+) -> None:
+    """Floats as float32 with NaN for no data; class codes as they are, with 0."""
+    is_float = np.issubdtype(values.dtype, np.floating)
+    dtype, nodata = ("float32", np.nan) if is_float else (values.dtype, 0)
+    height, width = values.shape
+    with rasterio.open(
+        path, "w", "GTiff", width, height, 1, crs, transform, dtype, nodata, compress="deflate"
+    ) as raster:
+        raster.write(values.astype(dtype), 1)
+
+
+def write_averaged(path: Path, surface: Surface, crs: str, resolution: float) -> None:
+    values, transform = reproject(
+        surface,
+        src_transform=TRANSFORM,
+        src_crs=CRS,
+        src_nodata=np.nan,
+        dst_crs=crs,
+        dst_resolution=resolution,
+        resampling=Resampling.average,
+    )
+    write_raster(path, values[0], transform, crs)
+
+
+def write_summed(path: Path, surface: Surface, resolution: int) -> None:
+    factor = resolution // CELL
+    height, width = surface.shape
+    sums = surface.reshape(height // factor, factor, width // factor, factor).sum(axis=(1, 3))
+    write_raster(path, sums, Affine(resolution, 0, TRANSFORM.c, 0, -resolution, TRANSFORM.f))
+
+
+def write_vector(path: Path, features: gpd.GeoDataFrame, crs: str) -> None:
+    placed = features.set_geometry(features.translate(*CENTRE), crs=CRS).to_crs(crs)
+    if path.suffix == ".parquet":
+        placed.to_parquet(path)
+    else:
+        placed.to_file(path)

@@ -47,7 +47,8 @@ def write_summed(path: Path, surface: Surface, resolution: int) -> None:
 
 
 def write_vector(path: Path, features: gpd.GeoDataFrame, crs: str) -> None:
-    placed = features.set_geometry(features.translate(*CENTRE), crs=CRS).to_crs(crs)
+    shifted = features.transform(lambda positions: positions + CENTRE)
+    placed = features.set_geometry(shifted, crs=CRS).to_crs(crs)
     if path.suffix == ".parquet":
         placed.to_parquet(path)
     else:

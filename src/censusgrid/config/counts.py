@@ -1,20 +1,79 @@
 """Settings of a table of counts."""
 
-from pydantic import Field
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
 
 from censusgrid.config.fields import Files, OneOrMore, Section, Where, Yearly
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not a text encoding such as cp1252 or gb18030") from None
+    return name
+
+
+def _capturing_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    if not groups:
+        raise ValueError("put brackets round the part that is the id, as in 'US(.+)'")
+    return pattern
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+IdPattern = Annotated[str, AfterValidator(_capturing_pattern)]
+Delimiter = Annotated[str, StringConstraints(pattern=r'^[^"\r\n]$')]
+DecimalMark = Literal[".", ","]
+RepeatRule = Literal["error", "sum", "once"]
+Width = Annotated[int, Field(ge=0, le=30)]
 
 
 class Counts(Section):
     """A table with one count per unit and year."""
 
     path: Yearly[Files] | None = None
-    """The table. Without it, `value` is a column of the boundaries."""
+    """The table, or several that are stacked. Without it, `value` is a column of the boundaries."""
     id: Yearly[OneOrMore[str]] | None = None
     """The column of unit ids, or several that are joined. Default: the level's `id`."""
     value: Yearly[str]
-    """The column of counts. In a wide table, one per year."""
-    year: str | None = None
+    """The column of counts. In a wide table, one per year. `column E` names one by its letter."""
+    year: Yearly[str | None] = None
     """The column of years or dates, in a long table."""
     where: Where = Field(default_factory=dict)
     """Keep only rows whose columns hold one of these values."""
+
+    sheet: Yearly[str | None] = None
+    """The sheet of a workbook. Default: the only one that has the columns."""
+    encoding: Yearly[Encoding] = "utf-8"
+    """The encoding of a text file."""
+    delimiter: Yearly[Delimiter | None] = None
+    """What parts the cells of a text file. Default: the header's comma, semicolon, tab or bar."""
+    decimal: Yearly[DecimalMark | None] = None
+    """The decimal mark. Needed where no count shows whether `1.234` is more than a thousand."""
+    unknown_values: OneOrMore[str] | None = None
+    """Cells that mean "unknown", such as -999, besides blanks, dashes and n/a."""
+
+    id_widths: Yearly[OneOrMore[Width] | None] = None
+    """How many digits each `id` column has once its leading zeros are put back."""
+    id_pattern: Yearly[IdPattern | None] = None
+    """A regular expression whose bracketed groups are the id, as in `US(.+)`."""
+    merge_into: dict[str, str] = Field(default_factory=dict)
+    """Ids of rows, each with the unit that takes its count: zones with no polygon, old names."""
+    skip_ids: OneOrMore[str] | None = None
+    """Ids of rows to leave out, such as subtotals or people with no fixed address."""
+
+    extra_rows: Literal["error", "skip"] = "error"
+    """Rows without a polygon. `skip` suits a table that covers more than the study."""
+    absent_rows: Literal["error", "unknown", "zero"] = "error"
+    """Polygons without a row. `unknown` suits a table that lists only the known units."""
+    repeated_rows: RepeatRule | None = None
+    """Several rows for one unit. `sum` adds them; `once` takes the count that they all state.
+
+    Default: `error` in a file, `once` in a column of the boundaries.
+    """

@@ -1,0 +1,107 @@
+"""Counts as offices write them: with either decimal mark, in groups, or not at all."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Real
+
+from censusgrid.census.table_rows import Row
+from censusgrid.config.counts import Counts
+from censusgrid.config.fields import undated
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.labels import comparable, folded, text_of
+
+_UNKNOWN = re.compile(r"[-\u2010-\u2015\u2212]*|\.+|[:x]|#?n[/.]?a\.?|nan|null|none")
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    # Groups of two before the last three are the Indian way: 12,34,567.
+    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{thousands}\s'\u2019])(?:\d{{2,3}}(?P=gap))*\d{{3}}"
+    return re.compile(
+        rf"(?P<sign>[-+\u2212]?)(?P<whole>{grouped}|\d+|(?=[{decimal}]\d))"
+        rf"(?:[{decimal}](?P<fraction>\d*))?(?P<exponent>[eE][-+]?\d+)?"
+    )
+
+
+_NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def readings(cell: object) -> dict[str, float]:
+    """The cell's number under each decimal mark that makes it one."""
+    if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+        return {} if math.isnan(cell) else dict.fromkeys(_NUMBERS, float(cell))
+    text = text_of(cell)
+    if text.isdecimal() or text.lower().lstrip("+-") in {"inf", "infinity"}:
+        return dict.fromkeys(_NUMBERS, float(text))
+    found = {mark: pattern.fullmatch(text) for mark, pattern in _NUMBERS.items()}
+    return {mark: _value(number) for mark, number in found.items() if number}
+
+
+class CountReader:
+    """Reads counts with the configured decimal mark, or the one that a file's counts show."""
+
+    def __init__(self, spec: Counts, rows_of_units: Sequence[Row]) -> None:
+        self._column = undated(spec.value)
+        self._decimal = undated(spec.decimal)
+        self._unknown = {comparable(folded(value)) for value in spec.unknown_values or []}
+        self._marks_shown: dict[str, set[str]] = defaultdict(set)
+        for row in rows_of_units:
+            if len(found := readings(row.value)) == 1 and not self._is_unknown(row):
+                self._marks_shown[row.table.source].update(found)
+
+    def candidates(self, row: Row) -> set[float]:
+        """The numbers that the row's count can be."""
+        found = {} if self._is_unknown(row) else readings(row.value)
+        if self._decimal:
+            return {found[self._decimal]} if self._decimal in found else set()
+        shown = self._marks_shown[row.table.source] & set(found)
+        return {found[mark] for mark in shown or found}
+
+    def read(self, rows: Sequence[Row], notes: list[str]) -> list[float | None]:
+        """Each row's count, or None where it is unknown."""
+        counts = [None if self._is_unknown(row) else self._count(row) for row in rows]
+        known = [(row, count) for row, count in zip(rows, counts, strict=True) if count is not None]
+        if impossible := [row for row, count in known if not 0 <= count < math.inf]:
+            cells = (
+                f"{''.join(r.id_parts)} has {text_of(r.value)} ({r.place})" for r in impossible
+            )
+            raise InputError(
+                f"Counts cannot be negative or infinite, but {listing(cells, limit=5)}. "
+                "If such a value stands for an unknown count, list it in `unknown_values`."
+            )
+        for row, count in known:
+            if len(set(readings(row.value).values())) > 1:
+                reason = "`decimal` says" if self._decimal else "the file's other counts show"
+                notes.append(f"Read counts like '{row.value}' as {count:.15g}, as {reason}.")
+                break
+        return counts
+
+    def _is_unknown(self, row: Row) -> bool:
+        text = folded(text_of(row.value))
+        return bool(_UNKNOWN.fullmatch(text)) or comparable(text) in self._unknown
+
+    def _count(self, row: Row) -> float:
+        candidates = self.candidates(row)
+        if len(candidates) == 1:
+            return candidates.pop()
+        cell = f"{row.place}, column '{self._column}': '{text_of(row.value)}'"
+        found = readings(row.value)
+        if candidates:
+            raise InputError(
+                f'{cell} is {found["."]:.15g} with `decimal: "."` and {found[","]:.15g} with '
+                '`decimal: ","`. Set the one that is meant.'
+            )
+        if found:
+            raise InputError(f'{cell} is not a number with `decimal: "{self._decimal}"`.')
+        raise InputError(
+            f"{cell} is not a number. Correct it or, if it stands for an unknown count, "
+            "list it in `unknown_values`."
+        )
+
+
+def _value(number: re.Match[str]) -> float:
+    whole = re.sub(r"\D", "", number["whole"])
+    size = float(f"{whole}.{number['fraction'] or 0}{number['exponent'] or ''}")
+    return size if number["sign"] in {"", "+"} else -size

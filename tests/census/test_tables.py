@@ -113,7 +113,7 @@ class TestFiles:
         ("text", "message"),
         [
             ("", "is empty"),
-            ("id,pop\n", "no row in 2020 for the polygons A"),
+            ("id,pop\n", "no rows below its header"),
             ("Title\nid;popn\nA;1\n", r"no column 'pop' .did you mean 'popn'.*be: id, popn\."),
             ("id,pop\nA,1,200\n", "row 2 has 3 cells, but the header has 2"),
             ("id,pop,remark\nA,1,200,\nB,5,\n", "row 2 has 4 cells"),
@@ -152,7 +152,7 @@ class TestNumbers:
             ("1234.567", 1234.567),
             ("1.2E+03", 1200),
             ("+7", 7),
-            ("\uff11\uff12", 12),
+            ("\uff11\uff12\uff0e\uff15", 12.5),
         ],
     )
     def test_spellings(self, read, cell, count):
@@ -243,7 +243,7 @@ class TestRowsAndPolygons:
     def test_a_total_that_differs_is_pointed_out(self, read):
         assert "sum to 35,856" in read(CLEAN + "Grand total,40000").notes[0]
 
-    @pytest.mark.parametrize("row", ["C,3", ",4", "C,12*"])
+    @pytest.mark.parametrize("row", ["C,3", ",4", "C,12*", "Altai sum,9"])
     def test_no_count_is_dropped_unasked(self, read, row):
         with pytest.raises(InputError, match=r"rows without a polygon: .* in row 4"):
             read(f"id,pop\nA,1\nB,2\n{row}", "AB")
@@ -282,6 +282,10 @@ class TestRowsAndPolygons:
             read(text, "ABCD")
         assert read(text, "ABC", absent_rows="unknown").counts == {"A": 1}
         assert read(text, "ABC", absent_rows="zero").counts == {"A": 1, "C": 0}
+
+    def test_a_table_without_any_unit_is_not_all_zeros(self, read):
+        with pytest.raises(InputError, match="no row in 2020 for any polygon"):
+            read("id,pop\nNo data found\n", "AB", absent_rows="zero")
 
     def test_repeated_rows(self, read):
         text = "id,pop\nA,3\nA,3\nB,1\nB,\n"

@@ -10,10 +10,11 @@ from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import folded, suggestion, text_of
 
 _TOTAL = re.compile(
-    r"\b(?:(?:sub)?total[es]?|totaal|sum|summe|gesamt|insgesamt|zusammen|ensemble|jumlah|итого|всего)\b",
+    r"\b(?:(?:sub)?total[es]?|totaal|summe|gesamt|insgesamt|zusammen|jumlah|итого|всего)\b",
     re.IGNORECASE,
 )
-_CHINESE_TOTALS = {"合计", "总计", "小计", "全国", "全省", "全市"}
+# These are also parts of place names, so they count only alone.
+_TOTAL_ALONE = {"sum", "ensemble", "合计", "总计", "小计", "全国", "全省", "全市"}
 _FOOTNOTE = re.compile(r"[#*©†]|[(\[]?\w[)\]] |[^\W\d][^:]*(?:: |\uff1a)")
 
 # Among fewer counts, an ordinary unit equals the sum of the rest too often by chance.
@@ -93,4 +94,4 @@ def _holds_no_count(entry: Entry, reader: CountReader) -> bool:
 
 def _is_called_total(entry: Entry) -> bool:
     cells = [entry.id] if entry.id else map(text_of, entry.row.line)
-    return any(_TOTAL.search(cell) or folded(cell) in _CHINESE_TOTALS for cell in cells)
+    return any(_TOTAL.search(cell) or folded(cell) in _TOTAL_ALONE for cell in cells)

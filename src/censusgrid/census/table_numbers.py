@@ -15,6 +15,9 @@ from censusgrid.retrieve.labels import comparable, folded, text_of
 
 _UNKNOWN = re.compile(r"[-\u2010-\u2015\u2212]*|\.+|[:x]|#?n[/.]?a\.?|nan|null|none")
 
+# Unicode normalisation would do this too, but it also makes a digit of a footnote's superscript.
+_FULL_WIDTH_SIGNS = str.maketrans("\uff0b\uff0c\uff0d\uff0e", "+,-.")
+
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
     # Groups of two before the last three are the Indian way: 12,34,567.
@@ -32,7 +35,7 @@ def readings(cell: object) -> dict[str, float]:
     """The cell's number under each decimal mark that makes it one."""
     if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
         return {} if math.isnan(cell) else dict.fromkeys(_NUMBERS, float(cell))
-    text = text_of(cell)
+    text = text_of(cell).translate(_FULL_WIDTH_SIGNS)
     if text.isdecimal() or text.lower().lstrip("+-") in {"inf", "infinity"}:
         return dict.fromkeys(_NUMBERS, float(text))
     found = {mark: pattern.fullmatch(text) for mark, pattern in _NUMBERS.items()}

@@ -43,6 +43,8 @@ def select_rows(
     """Rows whose year is unreadable stay, until it is known whether they are footnotes."""
     year_column = undated(spec.year)
     kept = [table.cells for table in tables]
+    if spec.absent_rows != "unknown" and all(cells.empty for cells in kept):
+        raise InputError(f"{sources(tables)} has no rows below its header.")
     for name in spec.where:
         kept = _keep_wanted(tables, kept, spec.where, name, notes)
     if year_column is not None:
@@ -99,7 +101,7 @@ def _keep_wanted(
         raise InputError(
             f"{sources(tables)}: `where` keeps no row, since '{name}' is never "
             f"{listing(repr(value) + suggestion(value, held) for value in wanted)}. "
-            f"It holds: {listing(filter(None, held), limit=30)}."
+            f"It holds: {listing(filter(None, held), limit=30) or 'nothing'}."
         )
     if unseen:
         notes.append(f"`where` found no row whose '{name}' is {listing(unseen)}.")
@@ -127,7 +129,8 @@ def _require_year(tables: Sequence[Table], dates: pd.Series, year: int) -> None:
     if not years:
         raise InputError(
             f"{sources(tables)}: the `year` column '{dates.name}' names no four-digit year. "
-            f"It holds: {listing(filter(None, texts)) or 'nothing'}."
+            f"It holds: {listing(filter(None, texts)) or 'nothing'}. "
+            "Save the dates with their years, or select rows with `where` in place of `year`."
         )
     if year not in years:
         raise InputError(

@@ -61,6 +61,8 @@ def read_counts(
         if spec.extra_rows == "error" or not matched:
             raise extras_error(source, extras, absent)
         notes.append(skipped_note(extras, reader))
+    if not matched and spec.absent_rows == "zero":
+        raise InputError(f"{source} has no row in {year} for any polygon.")
     if absent:
         counts |= _counts_of_absent(source, absent, spec, year, notes)
     return CountTable(counts, notes)
@@ -83,8 +85,9 @@ def _counts_of_absent(
     source: str, absent: Sequence[str], spec: Counts, year: int, notes: list[str]
 ) -> dict[str, float]:
     if spec.absent_rows == "error":
+        row = "row that `where` keeps" if spec.where else "row"
         raise InputError(
-            f"{source} has no row in {year} for the polygons {listing(absent)}. If it lists only "
+            f"{source} has no {row} in {year} for the polygons {listing(absent)}. If it lists only "
             "the known units, set `absent_rows: unknown`; if it omits empty ones, "
             "`absent_rows: zero`."
         )

@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -43,6 +44,18 @@ class Section(BaseModel):
         """The years that this section's own keys name."""
         return {year for by_year in self._dated_fields().values() for year in by_year}
 
+    def files(self) -> list[str]:
+        """The files that this section and those within it name, for any year."""
+        found: list[str] = []
+        for name, value in self:
+            for item in value.values() if isinstance(value, dict) else [value]:
+                if name in ("path", "boundaries") and isinstance(item, list):
+                    found += item
+                    continue
+                for part in item if isinstance(item, list) else [item]:
+                    found += part.files() if isinstance(part, Section) else []
+        return list(dict.fromkeys(found))
+
     def at(self, year: int) -> Self:
         """This section with each mapping from years replaced by its entry nearest to `year`."""
         chosen = {
@@ -57,9 +70,9 @@ def nearest_year(years: set[int], year: int) -> int:
     return min(sorted(years), key=lambda candidate: abs(candidate - year))
 
 
-def undated(value: T | dict[int, T]) -> T:
+def undated(value: T | Mapping[int, T]) -> T:
     """The value of a key once `Section.at` has chosen a year."""
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         raise TypeError("choose a year with .at(year) first")
     return value
 

@@ -1,0 +1,35 @@
+import sys
+from itertools import product
+
+from censusgrid.core.files import load, replacing
+from censusgrid.publish import tables
+from censusgrid.publish.summary import spread_notes, summarise
+from censusgrid.workflow.job import Job, inputs_by, run
+
+
+def main(job: Job) -> None:
+    methods, years = job.params.methods, job.params.years
+    scores = [score for path in job.input.scores for score in load(path)]
+    totals = dict(zip(product(methods, years), map(load, job.input.totals), strict=True))
+    findings = {
+        method: list(map(load, files))
+        for method, files in inputs_by(job, "findings", methods).items()
+    }
+    notes = {f"{method} {year}": spread_notes(rows) for (method, year), rows in totals.items()}
+    for year, path in zip(years, job.input.censuses, strict=True):
+        notes[f"counts {year}"] = load(path).notes
+    notes |= {"years": job.params.stand_ins}
+    notes |= dict(zip(job.params.subjects, map(load, job.input.notes), strict=True))
+
+    tables.write_csv(tables.accuracy(scores), job.output.accuracy)
+    tables.write_csv(tables.totals(totals), job.output.totals)
+    tables.write_csv(tables.importance(findings), job.output.importance)
+    tables.write_csv(tables.fits(findings), job.output.fits)
+    tables.write_csv(tables.notes(notes), job.output.notes)
+    summary = summarise(job.params.name, methods[0], years, scores, notes, job.params.simulated)
+    with replacing(job.output.summary) as draft:
+        draft.write_text(summary, encoding="utf-8")
+    print(f"\n{summary}", file=sys.stderr)
+
+
+run(main, globals())

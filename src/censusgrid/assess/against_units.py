@@ -1,0 +1,77 @@
+"""Score grids on true counts for other polygons."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import rasterio
+import shapely
+from rasterio.features import rasterize
+
+from censusgrid.assess.score import Score
+from censusgrid.census.boundaries import read_rows, row_ids, row_shapes
+from censusgrid.census.counts import counts_by_id
+from censusgrid.config.assessment import UnitsReference
+from censusgrid.config.fields import undated
+from censusgrid.core.arrays import Floats, sum_by
+from censusgrid.core.geotiff import read_frame
+from censusgrid.core.grid import Grid
+from censusgrid.core.scores import Errors
+from censusgrid.errors import InputError
+
+
+def score_on_units(
+    name: str,
+    spec: UnitsReference,
+    year: int,
+    grid: Grid,
+    grids: Mapping[str, Mapping[int, str | Path]],
+) -> list[Score]:
+    """A cell goes to the polygon under its centre. Polygons off the study are left out."""
+    rows = read_rows(spec)
+    ids = row_ids(rows, undated(spec.id))
+    shapes, _ = row_shapes(rows, ids, grid.crs)
+    unit, names = pd.factorize(ids)
+    truth, _ = counts_by_id(spec.counts, year, list(names), rows, undated(spec.id))
+    tree = shapely.STRtree(shapes)
+
+    sums: dict[tuple[str, int], Floats] = defaultdict(lambda: np.zeros(len(names) + 1))
+    centres_inside = np.zeros(len(names) + 1)
+    for window in grid.windows:
+        near = np.sort(tree.query(shapely.box(*grid.frame(window).bounds)))
+        for size in grid.resolutions if len(near) else []:
+            frame = grid.frame(window, size)
+            owner = rasterize(
+                zip(shapes[near], unit[near], strict=True),
+                frame.shape,
+                fill=len(names),
+                transform=rasterio.Affine(*frame.affine),
+                dtype="int32",
+            ).ravel()
+            for method, paths in grids.items():
+                with rasterio.open(paths[size]) as raster:
+                    cells = read_frame(raster, frame, [1]).ravel()
+                sums[method, size] += sum_by(owner, np.nan_to_num(cells), len(names) + 1)
+            if size == grid.finest:
+                centres_inside += sum_by(owner, np.isfinite(cells), len(names) + 1)
+
+    area = sum_by(unit, shapely.area(shapes))
+    # Small polygons may hold no centre at all, so a few cells are granted.
+    scored = np.isfinite(truth) & (centres_inside[:-1] + 4 > 0.9 * area / grid.finest**2)
+    if not scored.any() or not sums:
+        raise InputError(f"{rows.attrs['source']}: no unit with a count lies in the study area.")
+    median_km2 = float(np.median(area[scored])) / 1e6
+    return [
+        Score(
+            method,
+            year,
+            size,
+            "reference",
+            name,
+            median_km2,
+            Errors().add(estimate[:-1][scored], truth[scored]).measures(),
+        )
+        for (method, size), estimate in sums.items()
+    ]

@@ -1,0 +1,89 @@
+"""Boundary files as nested units that do not overlap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from censusgrid.census.hierarchy import Hierarchy, Tier
+from censusgrid.census.overlaps import remove_slivers
+from censusgrid.census.polygons import Polygons
+from censusgrid.config.census import Boundaries, Outline
+from censusgrid.config.fields import undated
+from censusgrid.core.coverage import Shapes, polygonal
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.labels import as_text, column
+from censusgrid.retrieve.vectors import projected, read_batches, repaired, selected
+
+
+@dataclass(frozen=True)
+class Units:
+    hierarchy: Hierarchy
+    polygons: Polygons
+    notes: list[str]
+
+
+def read_rows(spec: Boundaries) -> gpd.GeoDataFrame:
+    """The chosen rows, in the first file's CRS. `attrs["source"]` names the files."""
+    paths = undated(spec.boundaries)
+    batches = [batch[selected(batch, spec)] for batch in read_batches(paths, spec)]
+    if not sum(map(len, batches)):
+        matching = f" that match `where: {spec.where}`" if spec.where else ""
+        raise InputError(f"{listing(paths)} has no rows{matching}.")
+    rows = pd.concat([batch.to_crs(batches[0].crs) for batch in batches], ignore_index=True)
+    rows.attrs["source"] = listing(paths)
+    return rows
+
+
+def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    source = rows.attrs["source"]
+    parts = [as_text(column(rows, name, source)) for name in columns]
+    for name, part in zip(columns, parts, strict=True):
+        if len(blank := np.flatnonzero(part == "")):
+            raise InputError(f"{source}: '{name}' is empty in rows {listing(blank + 1)}.")
+    return sum(parts[1:], parts[0])
+
+
+def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes, list[str]]:
+    """A valid, possibly empty, polygon per row. Each id has some area."""
+    shapes = polygonal(projected(rows, crs))
+    shapes[shapely.get_dimensions(shapes) != 2] = shapely.Polygon()
+    shapes, repairs = repaired(shapes)
+    areas = pd.Series(shapely.area(shapes)).groupby(ids.to_numpy()).sum()
+    if len(flat := areas.index[areas == 0]):
+        raise InputError(
+            f"{rows.attrs['source']}: units {listing(flat)} have no polygon, "
+            "or none that the grid's CRS can show."
+        )
+    return shapes, [f"repaired {repairs:,} invalid polygons"] * bool(repairs)
+
+
+def build_units(rows: gpd.GeoDataFrame, outline: Outline, crs: str, threads: int = 1) -> Units:
+    """Units are numbered by id, so the order of the rows does not matter."""
+    source = rows.attrs["source"]
+    ids = [row_ids(rows, undated(level.id)) for level in outline.levels]
+    unit_of_row, unit_ids = pd.factorize(ids[-1], sort=True)
+    first_row = np.unique(unit_of_row, return_index=True)[1]
+    tiers = []
+    for index, level in enumerate(outline.levels):
+        if index:
+            parents = ids[index - 1].groupby(ids[index]).nunique()
+            if len(split := parents.index[parents > 1]):
+                above = outline.levels[index - 1]
+                joined = ", ".join([*undated(above.id), *undated(level.id)])
+                raise InputError(
+                    f"{source}: the {level.name} ids {listing(split)} occur in more than one "
+                    f"{above.name}. Levels run from coarse to fine. If these are namesakes, "
+                    f"join the columns: `id: [{joined}]`."
+                )
+        codes, names = pd.factorize(ids[index], sort=True)
+        tiers.append(Tier(level.name, list(names), codes[first_row]))
+    shapes, notes = row_shapes(rows, ids[-1], crs)
+    shapes, slivers = remove_slivers(shapes, unit_of_row, list(unit_ids), source, threads)
+    if slivers:
+        notes.append(f"gave {slivers:,} slivers between neighbours to the smaller unit")
+    polygons = Polygons(shapes, unit_of_row)
+    return Units(Hierarchy(tiers, polygons.centres()), polygons, notes)

@@ -1,0 +1,85 @@
+"""Lay the grid over the units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import geopandas as gpd
+import numpy as np
+import shapely
+
+from censusgrid.config.census import GridSettings
+from censusgrid.core.coverage import Shapes
+from censusgrid.core.grid import Grid
+from censusgrid.errors import InputError
+from censusgrid.retrieve.coordinates import parse_crs
+
+MAX_STUDY_CELLS = 4e9
+MAX_EXTENT_CELLS = 4e10
+_WINDOW_CELLS = 512
+_GEOTIFF_BLOCK_STEP = 16
+_SMALLEST_STUDY_METRES = 50
+
+
+def choose_crs(settings: GridSettings, boundaries: Sequence[gpd.GeoDataFrame]) -> str:
+    if settings.crs is None:
+        return _equal_area_around(boundaries)
+    crs = parse_crs(settings.crs, "grid.crs")
+    if not crs.is_projected or crs.axis_info[0].unit_conversion_factor != 1:
+        raise InputError(
+            f"grid.crs: {settings.crs} is not in metres. "
+            "Choose a projected system that is, or leave the key out."
+        )
+    return settings.crs
+
+
+def lay_grid(
+    shapes: Shapes, crs: str, settings: GridSettings, window_cells: int | None = None
+) -> Grid:
+    coarsest, finest = settings.resolutions[0], settings.resolutions[-1]
+    bounds = shapely.total_bounds(shapes)
+    if max(bounds[2:] - bounds[:2]) < _SMALLEST_STUDY_METRES:
+        raise InputError(
+            f"The boundaries span under {_SMALLEST_STUDY_METRES} m. "
+            "If their coordinates are degrees, set `census.crs: EPSG:4326`."
+        )
+    # Rounding keeps projection noise from adding an empty row to units that end on a grid line.
+    left, bottom = (math.floor(round(edge, 6) / coarsest) * coarsest for edge in bounds[:2])
+    right, top = (math.ceil(round(edge, 6) / coarsest) * coarsest for edge in bounds[2:])
+    width, height = right - left, top - bottom
+    _check_size(width * height / finest**2, MAX_EXTENT_CELLS, "The study's bounding box", finest)
+
+    step = math.lcm(coarsest // finest, _GEOTIFF_BLOCK_STEP)
+    window_cells = window_cells or max(_WINDOW_CELLS // step, 1) * step
+    grid = Grid(crs, left, top, width, height, settings.resolutions, window_cells, [])
+    boxes = shapely.box(
+        *np.transpose([grid.frame(window).bounds for window in range(math.prod(grid.window_shape))])
+    )
+    windows = np.unique(shapely.STRtree(boxes).query(shapes, predicate="intersects")[1])
+    cells = sum(grid.frame(window).cells for window in windows)
+    _check_size(cells, MAX_STUDY_CELLS, "The study area", finest)
+    tiles = np.array_split(windows, min(math.ceil(cells / settings.tile_cells), len(windows)))
+    return replace(grid, tiles=[tile.tolist() for tile in tiles])
+
+
+def _check_size(cells: float, limit: float, subject: str, resolution: int) -> None:
+    if cells > limit:
+        raise InputError(
+            f"{subject} holds about {cells / 1e9:,.0f} billion cells of {resolution} m; the limit "
+            f"is {limit / 1e9:.0f} billion. Choose coarser `grid.resolutions`, or split the study."
+        )
+
+
+def _equal_area_around(boundaries: Sequence[gpd.GeoDataFrame]) -> str:
+    corners = np.concatenate(
+        [shapely.get_coordinates(rows.envelope.to_crs(4326).values) for rows in boundaries]
+    )
+    corners = corners[np.isfinite(corners).all(axis=1)]
+    if not len(corners):
+        raise InputError(f"{boundaries[0].attrs['source']} has no shape on Earth. Check its CRS.")
+    # Longitudes are taken around their circular mean, for studies that cross 180°.
+    around = np.angle(np.exp(1j * np.radians(corners[:, 0])).mean(), deg=True)
+    corners[:, 0] = (corners[:, 0] - around + 180) % 360 - 180 + around
+    longitude, latitude = (corners.min(axis=0) + corners.max(axis=0)) / 2
+    longitude = (longitude + 180) % 360 - 180
+    return f"+proj=laea +lat_0={latitude:.1f} +lon_0={longitude:.1f} +datum=WGS84 +units=m"

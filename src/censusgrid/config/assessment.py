@@ -1,0 +1,53 @@
+"""Settings of validation and of the references that grids are scored against."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from censusgrid.config.census import Boundaries, census_years, covers
+from censusgrid.config.counts import Counts
+from censusgrid.config.fields import OneOrMore, Section, Yearly
+from censusgrid.config.sources import Source
+
+
+class Validation(Section):
+    """Held-out validation: hide some counts, and score how their sum is split."""
+
+    methods: list[str] | None = None
+    """Which of `methods` to validate, beside `areal`. Default: the first. `[]` turns it off."""
+    folds: int = Field(default=3, ge=2, le=20)
+    """In how many parts the study area is hidden."""
+
+
+class GridReference(Source):
+    """True counts per cell."""
+
+    kind: Literal["grid"]
+
+    def covers(self, year: int) -> bool:
+        return not isinstance(self.path, dict) or year in self.path
+
+    def is_dated(self) -> bool:
+        return isinstance(self.path, dict)
+
+
+class UnitsReference(Boundaries):
+    """True counts for other, usually finer, polygons."""
+
+    kind: Literal["units"]
+    id: Yearly[OneOrMore[str]]
+    """The column of the boundaries that holds the ids."""
+    counts: Counts
+    """The true counts."""
+
+    def covers(self, year: int) -> bool:
+        return covers(self.counts, year)
+
+    def at(self, year: int) -> Self:
+        return super().at(year).model_copy(update={"counts": self.counts.at(year)})
+
+    def is_dated(self) -> bool:
+        return bool(census_years(self.counts) or self.counts.year)
+
+
+Reference = Annotated[GridReference | UnitsReference, Field(discriminator="kind")]

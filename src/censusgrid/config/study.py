@@ -1,0 +1,116 @@
+"""The whole config, and the checks that span its sections."""
+
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from censusgrid.config.assessment import Reference, Validation
+from censusgrid.config.census import Census, GridSettings, census_years, covers
+from censusgrid.config.covariates import Covariate
+from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year
+from censusgrid.config.methods import Stepwise
+from censusgrid.config.sources import Mask
+from censusgrid.errors import listing
+from censusgrid.fit.registry import BASELINE, METHODS
+
+UNDATED = 0
+
+
+class Study(Section):
+    """Everything that a run needs to know. Only `census` is required."""
+
+    name: str = "study"
+    """What the results call this study."""
+    years: list[NonNegativeInt] = Field(default_factory=list)
+    """The years to map. Default: those of the counts, or 0 if they name none."""
+    census: Census
+    """Units and their counts."""
+    grid: GridSettings = Field(default_factory=GridSettings)
+    """The lattice that all years share."""
+    mask: Mask | None = None
+    """Land on which nobody lives, such as water."""
+    covariates: dict[Name, Covariate] = Field(default_factory=dict)
+    """Layers that tell where people live, by name."""
+    methods: OneOrMore[str] = Field(default=["rfrk"])
+    """The methods to run. The first is the one published."""
+    control: str | None = None
+    """Keep counts only down to this level. Finer ones still train the models."""
+    stepwise: Stepwise = Field(default_factory=Stepwise)
+    """Settings of `rfrk`, `rf`, `mlrk` and `mlr`."""
+    validation: Validation = Field(default_factory=Validation)
+    """Held-out validation."""
+    reference: dict[Name, Reference] = Field(default_factory=dict)
+    """True counts to score against, by name. Nothing that makes a grid reads them."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds every random choice."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        # YAML reads a key whose entries are all commented out as null.
+        data = {key: value for key, value in data.items() if value is not None}
+        if not isinstance(data.get("years", []), list):
+            data["years"] = [data["years"]]
+        return data
+
+    @model_validator(mode="after")
+    def _settle_years(self) -> Self:
+        tables = [level.counts for level in self.census.levels if level.counts]
+        years = (
+            set(self.years)
+            or {year for table in tables for year in census_years(table)}
+            or {UNDATED}
+        )
+        self.years[:] = sorted(years)
+        for year in self.years:
+            if not any(covers(table, year) for table in tables):
+                raise ValueError(f"years: no level has counts for {year}")
+        if len(years) > 1 and not all(census_years(table) or table.year for table in tables):
+            raise ValueError(
+                "census.levels: with several years, `counts` needs a `year` column, "
+                "or a `value` or `path` per year"
+            )
+        for name, reference in self.reference.items():
+            if len(years) > 1 and not reference.is_dated():
+                raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
+            if not any(reference.covers(year) for year in years):
+                raise ValueError(f"reference.{name}: it covers none of {listing(self.years)}")
+        dated_layers = [self.census.outline(), *self.covariates.values()]
+        if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
+            raise ValueError("years: say which year the counts are for")
+        return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if unknown := [name for name in self.methods if name not in METHODS]:
+            raise ValueError(f"methods: no method {listing(unknown)}; there are {listing(METHODS)}")
+        if len(set(self.methods)) < len(self.methods):
+            raise ValueError("methods: one is listed twice")
+        if absent := set(self.validation.methods or []) - {*self.methods, BASELINE}:
+            raise ValueError(f"validation.methods: {listing(sorted(absent))} is not in `methods`")
+        levels = [level.name for level in self.census.levels]
+        if self.control is not None and self.control not in levels:
+            raise ValueError(f"control: no level {self.control!r}; there are {listing(levels)}")
+        if len({name.casefold() for name in self.covariates}) < len(self.covariates):
+            raise ValueError("covariates: two names differ only by case")
+        return self
+
+    def validated_methods(self) -> list[str]:
+        chosen = self.methods[:1] if self.validation.methods is None else self.validation.methods
+        return list(dict.fromkeys([*chosen, BASELINE])) if chosen else []
+
+    def settings_of(self, method: str) -> Section | None:
+        section = METHODS[method].settings
+        return getattr(self, section) if section else None
+
+    def stand_ins(self) -> list[str]:
+        """Says where a layer of another year is used."""
+        layers = {"boundaries": self.census.outline(), "mask": self.mask, **self.covariates}
+        return [
+            f"{year} uses {name} of {nearest_year(layer.dates(), year)}"
+            for name, layer in layers.items()
+            for year in self.years
+            if layer and layer.dates() and year not in layer.dates()
+        ]

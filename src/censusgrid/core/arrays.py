@@ -1,0 +1,41 @@
+"""Array types, and sums over groups."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def sum_by(group: Ints, values: NDArray[Any], groups: int = 0) -> Floats:
+    """Sums in float64 along the first axis."""
+    if values.ndim == 1:
+        return np.bincount(group, values, groups).astype(np.float64, copy=False)
+    sums = np.zeros((max(groups, int(group.max(initial=-1)) + 1), values.shape[1]))
+    for index, column in enumerate(values.T):
+        sums[:, index] = np.bincount(group, column, len(sums))
+    return sums
+
+
+def ratio(numerator: NDArray[Any], denominator: NDArray[Any], otherwise: float = 0.0) -> Floats:
+    """The quotient where the denominator is positive."""
+    shape = np.broadcast_shapes(numerator.shape, denominator.shape)
+    result = np.full(shape, otherwise, np.result_type(numerator, denominator, np.float32))
+    return np.divide(numerator, denominator, out=result, where=denominator > 0)
+
+
+def block_sum(values: NDArray[Any], factor: int) -> Floats:
+    """Sums over squares of `factor` cells in the last two axes."""
+    *leading, rows, columns = values.shape
+    bands = values.reshape(*leading, rows // factor, factor, columns).sum(-2, dtype=np.float64)
+    return bands.reshape(*leading, rows // factor, columns // factor, factor).sum(-1)
+
+
+def interpolation_matrix(knots: NDArray[Any], points: NDArray[Any]) -> Floats:
+    """The matrix that takes values at `knots` to `points`, linearly."""
+    return np.stack([np.interp(points, knots, unit) for unit in np.eye(len(knots))], axis=1)

@@ -1,0 +1,67 @@
+"""GeoTIFFs on the study's lattice, written and read by frame."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.io import DatasetReader, DatasetWriter
+from rasterio.windows import Window
+
+from censusgrid.core.arrays import Floats
+from censusgrid.core.grid import Frame
+
+_CACHE_BYTES = 128 * 2**20
+
+
+def bounded_cache() -> rasterio.Env:
+    """GDAL would otherwise take a twentieth of the machine's memory for blocks."""
+    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PAM_ENABLED=False)
+
+
+def create(path: Path, extent: Frame, bands: int, window_cells: int, **options: Any) -> Any:
+    """A float32 file in which blocks never written cost nothing and read as NaN."""
+    # Blocks that divide a window are each compressed once.
+    dividing = [edge for edge in range(16, 129, 16) if math.gcd(edge, window_cells) == edge]
+    block = max(dividing, default=64)
+    return rasterio.open(
+        path,
+        "w",
+        driver="GTiff",
+        width=extent.columns,
+        height=extent.rows,
+        count=bands,
+        dtype="float32",
+        nodata=np.nan,
+        crs=extent.crs,
+        transform=rasterio.Affine(*extent.affine),
+        tiled=True,
+        blockxsize=block,
+        blockysize=block,
+        interleave="band",
+        sparse_ok=True,
+        bigtiff="if_safer",
+        compress="zstd",
+        zstd_level=1,
+        **options,
+    )
+
+
+def write_frame(raster: DatasetWriter, frame: Frame, bands: Floats) -> None:
+    window = Window.from_slices(*_extent(raster, frame.crs).overlap(frame))
+    raster.write(bands.astype(np.float32, copy=False), window=window)
+
+
+def read_frame(raster: DatasetReader, frame: Frame, bands: list[int]) -> Floats:
+    """NaN where the frame reaches beyond the file."""
+    extent = _extent(raster, frame.crs)
+    values = np.full((len(bands), *frame.shape), np.nan, np.float32)
+    rows, columns = frame.overlap(extent)
+    values[:, rows, columns] = raster.read(bands, window=Window.from_slices(*extent.overlap(frame)))
+    return values
+
+
+def _extent(raster: DatasetReader | DatasetWriter, crs: str) -> Frame:
+    transform = raster.transform
+    return Frame(crs, transform.c, transform.f, transform.a, raster.height, raster.width)

@@ -1,0 +1,83 @@
+"""Write the counts of the finest pieces as a Cloud Optimized GeoTIFF per resolution."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import rasterio.shutil
+
+from censusgrid.census.pieces import Land
+from censusgrid.census.zones import YearCounts
+from censusgrid.core import geotiff
+from censusgrid.core.arrays import Floats, block_sum
+from censusgrid.core.files import replacing, scratch_beside
+from censusgrid.core.store import Windowed
+from censusgrid.core.threads import Lazy
+from censusgrid.correct.totals import Total
+from censusgrid.correct.verify import verify
+
+
+def write_verified(
+    land: Land,
+    census: YearCounts,
+    counts: Windowed,
+    paths: Mapping[int, str | Path],
+    tags: Mapping[str, object],
+    threads: int = 1,
+) -> list[Total]:
+    """A grid takes its place among the results only once it has passed."""
+    with ExitStack() as stack:
+        drafts = {size: stack.enter_context(replacing(path)) for size, path in paths.items()}
+        _write(land, counts, drafts, tags, threads)
+        return verify(land, census, counts, drafts, threads)
+
+
+def _write(
+    land: Land,
+    counts: Windowed,
+    paths: Mapping[int, Path],
+    tags: Mapping[str, object],
+    threads: int = 1,
+) -> None:
+    grid = land.grid
+
+    def of_window(window: int) -> dict[int, Floats]:
+        pieces = land.pieces(window)
+        sums = pieces.per_cell(counts[window]["count"]).reshape(pieces.frame.shape)
+        inside = np.zeros(pieces.frame.shape, bool)
+        inside.ravel()[pieces.cell] = True
+        cells, finer = {}, grid.finest
+        for size in reversed(grid.resolutions):
+            if size != finer:
+                sums, inside = (block_sum(each, size // finer) for each in (sums, inside))
+            cells[size], finer = np.where(inside > 0, sums, np.nan).astype(np.float32), size
+        return cells
+
+    with geotiff.bounded_cache(), ExitStack() as stack:
+        # The COG driver can only copy a finished raster.
+        plain = {size: stack.enter_context(scratch_beside(paths[size], "plain")) for size in paths}
+        with ExitStack() as writing:
+            rasters = {
+                size: writing.enter_context(
+                    geotiff.create(path, grid.extent(size), 1, grid.window_cells)
+                )
+                for size, path in plain.items()
+            }
+            for window, cells in Lazy(of_window, grid.windows).stream(threads):
+                for size, raster in rasters.items():
+                    geotiff.write_frame(raster, grid.frame(window, size), cells[size][None])
+            for raster in rasters.values():
+                raster.update_tags(**tags)
+                raster.set_band_description(1, "count per cell")
+        for size, path in plain.items():
+            rasterio.shutil.copy(
+                path,
+                paths[size],
+                driver="COG",
+                compress="deflate",
+                level=1,
+                overview_resampling="average",
+                bigtiff="if_safer",
+                num_threads=threads,
+            )

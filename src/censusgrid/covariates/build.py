@@ -1,0 +1,115 @@
+"""Write one covariate as a GeoTIFF with a value in every cell of the study area."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from censusgrid.config.covariates import Covariate
+from censusgrid.config.fields import undated
+from censusgrid.core import geotiff
+from censusgrid.core.arrays import Bools, Floats
+from censusgrid.core.files import replacing
+from censusgrid.core.grid import Grid
+from censusgrid.core.store import Windowed
+from censusgrid.core.threads import Lazy
+from censusgrid.covariates.gaps import Overview
+from censusgrid.covariates.kinds import module_of
+from censusgrid.covariates.layers import Layer, Renderer
+from censusgrid.errors import InputError, listing
+
+
+def build_covariate(
+    name: str,
+    spec: Covariate,
+    grid: Grid,
+    cuts: Sequence[Windowed],
+    path: str | Path,
+    threads: int = 1,
+) -> list[str]:
+    """The study area is what any of `cuts` covers. Returns notes on what was filled or skipped."""
+    renderer: Renderer = import_module(module_of(spec)).renderer(spec, grid)
+    names = [f"{name}.{layer}" if layer else name for layer in renderer.names]
+    statistics, overview = _Statistics(len(names)), Overview(grid.extent(), len(names))
+
+    def draw(window: int) -> tuple[Floats, Bools]:
+        inside = np.zeros(grid.frame(window).shape, bool)
+        for cut in cuts:
+            if window in cut:
+                inside.ravel()[cut[window]["cell"]] = True
+        return np.where(inside, renderer.render(window).astype(np.float32), np.nan), inside
+
+    with (
+        geotiff.bounded_cache(),
+        replacing(path) as draft,
+        geotiff.create(draft, grid.extent(), len(names), grid.window_cells) as raster,
+        tempfile.TemporaryFile(dir=draft.parent) as unfinished,
+    ):
+
+        def finish(window: int, values: Floats, inside: Bools) -> None:
+            statistics.add(values[:, inside])
+            geotiff.write_frame(raster, grid.frame(window), values)
+
+        waiting, gap_cells = [], 0
+        for window, (values, inside) in Lazy(draw, grid.windows).stream(threads):
+            gaps = inside & np.isnan(values[0])
+            gap_cells += int(gaps.sum())
+            if spec.fill == "nearest":
+                overview.add(grid.frame(window), values, inside & ~gaps)
+            else:
+                values[:, gaps] = spec.fill
+            if spec.fill == "nearest" and gaps.any():
+                waiting.append(window)
+                np.save(unfinished, values)
+                np.save(unfinished, inside)
+            else:
+                finish(window, values, inside)
+
+        unfinished.seek(0)
+        for window in waiting:
+            values, inside = np.load(unfinished), np.load(unfinished)
+            gaps = inside & np.isnan(values[0])
+            values[:, gaps] = overview.nearest(grid.frame(window), gaps)
+            finish(window, values, inside)
+
+        if gap_cells == statistics.cells:
+            raise InputError(f"{listing(undated(spec.path))} has no data in the study area.")
+        layers = statistics.layers(names, renderer)
+        gap_share = gap_cells / statistics.cells
+        raster.descriptions = names
+        raster.update_tags(layers=json.dumps(list(map(asdict, layers))), gap_share=gap_share)
+
+    notes = renderer.notes + [f"{each.name} is constant" for each in layers if not each.deviation]
+    if gap_cells:
+        filling = "the nearest value" if spec.fill == "nearest" else f"{spec.fill:g}"
+        notes.append(f"{100 * gap_share:.3g} % of the cells had no data and took {filling}")
+    return notes
+
+
+class _Statistics:
+    def __init__(self, layers: int) -> None:
+        self.cells = 0
+        self.sum, self.squares, self.nonzero = np.zeros((3, layers))
+        self.minimum, self.maximum = np.full(layers, np.inf), np.full(layers, -np.inf)
+
+    def add(self, values: Floats) -> None:
+        values = np.ascontiguousarray(values, np.float64)
+        self.cells += values.shape[1]
+        self.sum += values.sum(axis=1)
+        self.squares += np.einsum("ij,ij->i", values, values)
+        self.nonzero += np.count_nonzero(values, axis=1)
+        self.minimum = np.minimum(self.minimum, values.min(axis=1, initial=np.inf))
+        self.maximum = np.maximum(self.maximum, values.max(axis=1, initial=-np.inf))
+
+    def layers(self, names: list[str], renderer: Renderer) -> list[Layer]:
+        mean = self.sum / self.cells
+        variance = (self.squares / self.cells - mean**2).clip(0) * (self.maximum > self.minimum)
+        columns = [mean, np.sqrt(variance), self.minimum, self.maximum, self.nonzero / self.cells]
+        return [
+            Layer(name, renderer.nature, renderer.source_metres, *figures)
+            for name, figures in zip(names, np.transpose(columns).tolist(), strict=True)
+        ]

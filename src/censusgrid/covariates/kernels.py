@@ -1,0 +1,52 @@
+"""Smoothing kernels. A smoothed array loses its halo: half the kernel on every side."""
+
+import math
+
+import numpy as np
+
+from censusgrid.core.arrays import Floats, ratio
+from censusgrid.errors import InputError
+
+MAX_RADIUS_CELLS = 500
+_FFT_NOISE = 1e-12
+
+
+def quartic(radius: float, cell_size: float) -> Floats:
+    """Weights that sum to 1. A radius within one cell leaves values as they are."""
+    reach = max(math.ceil(radius / cell_size) - 1, 0)
+    if reach > MAX_RADIUS_CELLS:
+        raise InputError(
+            f"`bandwidth` {radius:,.0f} m is {reach:,} cells; at most {MAX_RADIUS_CELLS} fit."
+        )
+    offsets = np.arange(-reach, reach + 1) * cell_size / max(radius, cell_size)
+    weights = (1 - offsets[:, None] ** 2 - offsets**2).clip(0) ** 2
+    return weights / weights.sum()
+
+
+def convolve(tallies: Floats, kernel: Floats) -> Floats:
+    """Smooth non-negative layers, keeping exact zeros where nothing is in reach."""
+    margin = len(kernel) - 1
+    if not margin:
+        return tallies
+    rows, columns = tallies.shape[-2:]
+    shape = _fast_length(rows), _fast_length(columns)
+    spectrum = np.fft.rfft2(kernel, shape)
+    result = np.zeros((len(tallies), rows - margin, columns - margin))
+    for layer, smoothed in zip(tallies, result, strict=True):
+        if layer.any():
+            full = np.fft.irfft2(np.fft.rfft2(layer.astype(np.float64), shape) * spectrum, shape)
+            smoothed[:] = full[margin:rows, margin:columns]
+            smoothed[smoothed < _FFT_NOISE * layer.max()] = 0
+    return result
+
+
+def smooth_within(tallies: Floats, kernel: Floats) -> Floats:
+    """Weigh only cells with data, so that the edge of the study does not look empty."""
+    known = np.isfinite(tallies[:1])
+    smoothed = convolve(np.nan_to_num(tallies), kernel)
+    return smoothed if known.all() else ratio(smoothed, convolve(known.astype(float), kernel))
+
+
+def _fast_length(length: int) -> int:
+    """The FFT is slow on lengths with a large prime factor."""
+    return min(odd << max(math.ceil(math.log2(length / odd)), 0) for odd in (1, 3, 5, 9, 15, 25))

@@ -1,0 +1,29 @@
+"""Run any method's fit, and apply its model."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+import numpy as np
+
+from censusgrid.core.arrays import Arrays
+from censusgrid.core.threads import Lazy, serial_algebra
+from censusgrid.fit.registry import METHODS
+from censusgrid.fit.task import Evidence, Fit, Model, Task
+from censusgrid.fit.weights import with_unit_weights
+
+
+def fit(method: str, task: Task) -> Fit:
+    module = import_module(str(METHODS[method].module))
+    with serial_algebra():
+        return module.fit(task)
+
+
+def predict(
+    model: Model, evidence: Evidence, resolution: int, windows: Sequence[int]
+) -> Lazy[int, Arrays]:
+    def of_window(window: int) -> Arrays:
+        arrays = model.predict(evidence, window)
+        arrays = {name: values.astype(np.float32) for name, values in arrays.items()}
+        return with_unit_weights(arrays, evidence.land.pieces(window, resolution))
+
+    return Lazy(of_window, windows)

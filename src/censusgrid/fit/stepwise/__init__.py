@@ -1,0 +1,1 @@
+"""Stepwise downscaling (Jin et al. 2023): one regression per resolution."""

@@ -1,0 +1,69 @@
+"""Add a fit's kriged residuals to its density."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from censusgrid.census.pieces import Land, Pieces
+from censusgrid.census.zones import Knowledge
+from censusgrid.core.arrays import Arrays, Floats
+from censusgrid.core.grid import Grid
+from censusgrid.core.store import Windowed
+from censusgrid.core.threads import Lazy
+from censusgrid.fit.weights import with_unit_weights
+from censusgrid.krige.nested import REACH, krige_nested
+from censusgrid.krige.variogram import variogram_of_rasters
+
+_VARIOGRAM_WINDOWS = 16
+Surface = Callable[[int, Pieces], Floats]
+
+
+def add_residuals(
+    land: Land,
+    knowledge: Knowledge,
+    trend: Windowed,
+    zone_residuals: Floats | None,
+    resolution: int,
+    windows: Sequence[int],
+) -> Lazy[int, Arrays]:
+    """Without `zone_residuals`, those of the coarser cells in `trend` are kriged."""
+    if zone_residuals is None:
+        surface = _from_cells(land.grid, trend, resolution)
+    else:
+        surface = _from_zones(land, knowledge, zone_residuals)
+
+    def of_window(window: int) -> Arrays:
+        pieces = land.pieces(window, resolution)
+        density = trend[window]["density"] + surface(window, pieces)
+        return with_unit_weights({"density": density.astype(np.float32)}, pieces)
+
+    return Lazy(of_window, windows)
+
+
+def _from_zones(land: Land, knowledge: Knowledge, residuals: Floats) -> Surface:
+    from censusgrid.krige.scattered import ScatteredKriging
+
+    known = np.isfinite(residuals)
+    if not known.any():
+        return lambda _, pieces: np.zeros(len(pieces.cell))
+    kriging = ScatteredKriging(knowledge.zone_centres(land.unit_area)[known], residuals[known])
+    return lambda _, pieces: kriging.predict(knowledge.centres, pieces.unit, *pieces.centres())
+
+
+def _from_cells(grid: Grid, trend: Windowed, resolution: int) -> Surface:
+    coarser = grid.coarser(resolution)
+    sample = grid.windows[:: -(-len(grid.windows) // _VARIOGRAM_WINDOWS)]
+    variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), coarser)
+
+    def surface(window: int, pieces: Pieces) -> Floats:
+        frame = grid.frame(window, coarser).padded(REACH)
+        residuals = np.full(frame.shape, np.nan)
+        for near in grid.windows_around(window, REACH * coarser):
+            if near in trend:
+                other = grid.frame(near, coarser)
+                residuals[frame.overlap(other)] = trend[near]["residual"][other.overlap(frame)]
+        return krige_nested(residuals, coarser // resolution, coarser, variogram).ravel()[
+            pieces.cell
+        ]
+
+    return surface

@@ -1,0 +1,138 @@
+"""The stages in one process, for notebooks. Pieces stay in memory, and nothing is cached."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from censusgrid.census.boundaries import build_units, read_rows
+from censusgrid.census.counts import read_year
+from censusgrid.census.cutting import cut, nest
+from censusgrid.census.lattice import choose_crs, lay_grid
+from censusgrid.census.mask import open_mask
+from censusgrid.census.pieces import Land
+from censusgrid.census.polygons import Polygons
+from censusgrid.census.zones import Knowledge, YearCounts
+from censusgrid.config.study import Study
+from censusgrid.core.store import Windowed
+from censusgrid.core.threads import Lazy
+from censusgrid.correct.grids import write_verified
+from censusgrid.correct.rescale import correct
+from censusgrid.covariates.build import build_covariate
+from censusgrid.covariates.stack import Stack
+from censusgrid.fit.registry import METHODS
+from censusgrid.fit.running import fit, predict
+from censusgrid.fit.stepwise.summaries import summarise
+from censusgrid.fit.task import Evidence, Task
+from censusgrid.krige.residuals import add_residuals
+from censusgrid.workflow import paths
+from censusgrid.workflow.plan import of_vintage, vintage
+
+
+@dataclass(frozen=True)
+class Year:
+    polygons: Polygons
+    land: Land
+    census: YearCounts
+    covariates: Stack
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A study with its pieces and covariates built."""
+
+    study: Study
+    folder: Path
+    years: dict[int, Year]
+    threads: int = 1
+
+    def counts(
+        self, method: str, knowledge: Mapping[int, Knowledge] | None = None
+    ) -> dict[int, Windowed]:
+        """Counts per finest piece, from the census or from the `knowledge` of a fold."""
+        kind, study, threads = METHODS[method], self.study, self.threads
+        evidence = {}
+        for year, each in self.years.items():
+            known = knowledge[year] if knowledge else each.census.knowledge()
+            windows, bandwidths = each.land.grid.windows, study.stepwise.bandwidths()
+            summaries = summarise(each.land, each.covariates, bandwidths, windows * kind.stepwise)
+            evidence[year] = Evidence(
+                each.land, each.covariates, known, summaries.collect(threads), {}
+            )
+        findings = None
+        for size in kind.steps(study.grid.resolutions):
+            task = Task(evidence, size, study.settings_of(method), study.seed, threads, findings)
+            fitted = fit(method, task) if kind.module else None
+            findings = fitted.findings if fitted else None
+            for year, given in evidence.items():
+                land, known, densities = given.land, given.knowledge, {}
+                if fitted:
+                    densities = predict(fitted.models[year], given, size, windows).collect(threads)
+                if fitted and kind.residuals:
+                    residuals = fitted.findings.zone_residuals.get(year)
+                    kriged = add_residuals(land, known, densities, residuals, size, windows)
+                    densities = kriged.collect(threads)
+                counts = correct(land, known.control, densities, given.coarser, size, windows)
+                evidence[year] = replace(given, coarser=counts.collect(threads))
+        return {year: given.coarser for year, given in evidence.items()}
+
+    def write(self, method: str) -> dict[int, dict[int, Path]]:
+        """Write and verify the method's grids. Returns their paths by year and resolution."""
+        written = {}
+        for year, counts in self.counts(method).items():
+            pattern = paths.fill(paths.POPULATION, method=method, year=year)
+            sizes, each = self.study.grid.resolutions, self.years[year]
+            written[year] = {
+                size: self.folder / paths.fill(pattern, resolution=size) for size in sizes
+            }
+            tags = {"method": method, "year": year}
+            write_verified(each.land, each.census, counts, written[year], tags, self.threads)
+        return written
+
+
+def prepare(
+    study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
+) -> Prepared:
+    """Covariate rasters go under `folder`."""
+    outline = study.census.outline()
+    outlines = {vintage(outline, year): outline.at(year) for year in study.years}
+    rows = {label: read_rows(each) for label, each in outlines.items()}
+    crs = choose_crs(study.grid, list(rows.values()))
+    units = {label: build_units(rows[label], outlines[label], crs, threads) for label in rows}
+    shapes = np.concatenate([each.polygons.shapes for each in units.values()])
+    grid = lay_grid(shapes, crs, study.grid, window_cells)
+    cuts = {
+        label: {window: cut(each.polygons, grid.frame(window)) for window in grid.windows}
+        for label, each in units.items()
+    }
+
+    @cache
+    def land(label: str, mask_label: str) -> Land:
+        mask = study.mask and of_vintage(study.mask, mask_label)
+        habitable = open_mask(mask, grid, units[label].polygons, grid.windows) if mask else None
+        pieces = Lazy(
+            lambda window: nest(grid, window, cuts[label][window], habitable), grid.windows
+        )
+        return Land(grid, pieces.collect(threads))
+
+    @cache
+    def covariate(name: str, label: str) -> Path:
+        path = folder / paths.fill(paths.COVARIATE, name=name, vintage=label)
+        spec = of_vintage(study.covariates[name], label)
+        build_covariate(name, spec, grid, list(cuts.values()), path, threads)
+        return path
+
+    years = {}
+    for year in study.years:
+        label = vintage(outline, year)
+        years[year] = Year(
+            units[label].polygons,
+            land(label, vintage(study.mask, year)),
+            read_year(
+                study.census.at(year), year, units[label].hierarchy, rows[label], study.control
+            ),
+            Stack(covariate(name, vintage(spec, year)) for name, spec in study.covariates.items()),
+        )
+    return Prepared(study, folder, years, threads)

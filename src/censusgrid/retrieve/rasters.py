@@ -1,0 +1,158 @@
+"""Raster files as scenes of float values, in which no data is always NaN."""
+
+import math
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
+from rasterio.windows import Window
+
+from censusgrid.config.fields import undated
+from censusgrid.config.sources import Source
+from censusgrid.core.arrays import Floats
+from censusgrid.core.grid import Frame
+from censusgrid.core.ground import transformer
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.coordinates import checked_crs
+
+_CHUNK = 1024
+# No measurement is this large: such values are the limits of float32, left in as nodata.
+_ABSURD = 1e30
+_SENTINELS = [-9999, -99999, -32768, -32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The bands and files that share one extent, and so are dates of one place."""
+
+    source: Source
+    bands: list[tuple[str, int]]
+    crs: str
+    geographic: bool
+    transform: rasterio.Affine
+    shape: tuple[int, int]
+
+    def pixel_metres(self, frame: Frame) -> float:
+        """The edge of a square as large as a pixel in the middle of the frame."""
+        left, bottom, right, top = frame.bounds
+        middle = (left + right) / 2, (bottom + top) / 2
+        column, row = ~self.transform @ transformer(frame.crs, self.crs).transform(*middle)
+        x, y = self.to_map(column + np.array([0, 0.01, 0]), row + np.array([0, 0, 0.01]), frame.crs)
+        area = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0]))
+        return 100 * math.sqrt(area) if area > 0 else frame.size
+
+    def to_map(self, columns: Floats, rows: Floats, crs: str) -> tuple[Floats, Floats]:
+        x, y = self.transform @ (columns, rows)
+        return transformer(self.crs, crs).transform(
+            x, np.clip(y, -90, 90) if self.geographic else y
+        )
+
+    def windows(self, frame: Frame, margin: int = 1) -> Iterator[Window]:
+        """The pixels under the frame: two windows where it crosses the file's cut meridian."""
+        bounds = transformer(frame.crs, self.crs).transform_bounds(*frame.bounds, densify_pts=64)
+        if not np.isfinite(bounds).all():
+            return
+        left, bottom, right, top = bounds
+        right += 360 if self.geographic and right < left else 0
+        for turn in (-360, 0, 360) if self.geographic else (0,):
+            x, y = np.meshgrid([left + turn, right + turn], [bottom, top])
+            columns, rows = ~self.transform @ (x, y)
+            spans = [
+                (
+                    max(math.floor(edges.min()) - margin, 0),
+                    min(math.ceil(edges.max()) + margin, end),
+                )
+                for edges, end in zip((rows, columns), self.shape, strict=True)
+            ]
+            if all(start < stop for start, stop in spans):
+                yield Window.from_slices(*spans)
+
+    def chunks(self, frame: Frame) -> Iterator[tuple[Window, Floats]]:
+        """The pixels under the frame in parts of bounded size, however fine they are."""
+        for window in self.windows(frame):
+            for part in rasterio.windows.subdivide(window, _CHUNK, _CHUNK):
+                yield part, self.read(part)
+
+    def read(self, window: Window) -> Floats:
+        dates = (self._read_band(path, band, window) for path, band in self.bands)
+        if len(self.bands) == 1:
+            return next(dates)
+        if self.source.composite == "median":
+            return np.ma.median(np.ma.masked_invalid(list(dates)), axis=0).filled(np.nan)
+        result = next(dates)
+        seen = np.isfinite(result).astype(np.int32)
+        for values in dates:
+            seen += np.isfinite(values)
+            if self.source.composite in ("max", "min"):
+                result = (np.fmax if self.source.composite == "max" else np.fmin)(result, values)
+            else:
+                result = np.where(seen > 0, np.nan_to_num(result) + np.nan_to_num(values), np.nan)
+        return result / np.maximum(seen, 1) if self.source.composite == "mean" else result
+
+    def _read_band(self, path: str, band: int, window: Window) -> Floats:
+        try:
+            with rasterio.open(path) as raster:
+                stored = raster.read(band, window=window, masked=True)
+                declares_nodata = raster.nodata is not None
+        except RasterioIOError as error:
+            raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
+        values = stored.data.astype(np.result_type(stored.dtype, np.float32))
+        missing = np.ma.getmaskarray(stored) | ~(np.abs(values) < _ABSURD)
+        if self.source.nodata is not None:
+            missing |= values == self.source.nodata
+        values[missing] = np.nan
+        if self.source.nodata is None and not declares_nodata:
+            _refuse_sentinels(values, path)
+        return values
+
+
+def open_scenes(source: Source, extent: Frame) -> list[Scene]:
+    """The scenes that reach the study."""
+    paths, band = undated(source.path), undated(source.band)
+    by_lattice = defaultdict(list)
+    for path in paths:
+        with _open(path) as raster:
+            if band is not None and band not in raster.indexes:
+                raise InputError(f"{path} has {raster.count} bands, so there is no band {band}.")
+            crs = checked_crs(source.crs or raster.crs, raster.bounds, path).to_wkt()
+            bands = raster.indexes if band is None else [band]
+            by_lattice[crs, raster.transform, raster.shape] += [(path, each) for each in bands]
+    scenes = [
+        Scene(source, bands, crs, pyproj.CRS(crs).is_geographic, transform, shape)
+        for (crs, transform, shape), bands in by_lattice.items()
+    ]
+    for scene in scenes:
+        if len(scene.bands) > 1 and source.composite is None:
+            files = listing(dict.fromkeys(path for path, _ in scene.bands), 3)
+            raise InputError(
+                f"{files}: {len(scene.bands)} bands cover the same place. "
+                "Set `band` to choose one, or `composite` to combine them."
+            )
+    scenes = [scene for scene in scenes if any(True for _ in scene.windows(extent, margin=0))]
+    if not scenes:
+        raise InputError(f"{listing(paths)} misses the study area. Is its CRS right?")
+    return scenes
+
+
+def _open(path: str) -> rasterio.DatasetReader:
+    try:
+        with warnings.catch_warnings(action="error", category=NotGeoreferencedWarning):
+            return rasterio.open(path)
+    except NotGeoreferencedWarning:
+        raise InputError(f"{path} is not georeferenced.") from None
+    except RasterioIOError as error:
+        raise InputError(f"Cannot read {path} as a raster: {error}") from None
+
+
+def _refuse_sentinels(values: Floats, path: str) -> None:
+    for extreme in (np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)):
+        if float(extreme) in _SENTINELS:
+            raise InputError(
+                f"{path} declares no nodata value but holds {extreme:.0f}, a usual marker for it. "
+                f"Set `nodata: {extreme:.0f}`, or to an unused value if this one is real."
+            )

@@ -1,0 +1,101 @@
+"""Vector files, read in batches so that their size does not matter."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from censusgrid.config.fields import undated
+from censusgrid.config.sources import FileOptions
+from censusgrid.core.arrays import Bools
+from censusgrid.core.coverage import Shapes
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.coordinates import checked_crs
+from censusgrid.retrieve.formats import is_parquet
+from censusgrid.retrieve.labels import column, matches
+
+_BATCH_ROWS = 65_536
+_LONGEST_EDGE_DEGREES = 0.1
+
+
+def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
+    """Every row, in its file's checked CRS. `attrs["source"]` names the file."""
+    for path in paths:
+        try:
+            for batch in _parquet(path) if is_parquet(path) else _ogr(path, options):
+                crs = checked_crs(options.crs or batch.crs, batch.total_bounds, path)
+                batch = batch.set_crs(crs, allow_override=True).rename_geometry("_shape")
+                batch.attrs["source"] = path
+                yield batch
+        except (UnicodeError, pa.ArrowException, DataSourceError, DataLayerError, OSError) as error:
+            if isinstance(error, UnicodeError) or "utf" in str(error).lower():
+                raise InputError(f"The text of {path} is not UTF-8. Set `encoding`.") from None
+            raise InputError(f"Cannot read {path} as a vector file: {error}") from None
+
+
+def selected(batch: gpd.GeoDataFrame, options: FileOptions) -> Bools:
+    keep = np.ones(len(batch), bool)
+    for name, values in options.where.items():
+        keep &= matches(column(batch, name, batch.attrs["source"]), values)
+    return keep
+
+
+def projected(batch: gpd.GeoDataFrame, crs: str) -> Shapes:
+    """Flat shapes in `crs`; None for those that are empty or have no place in it."""
+    shapes = batch.geometry
+    if shapes.has_z.any():
+        shapes = shapes.force_2d()
+    if shapes.crs.is_geographic:
+        # An edge along a parallel is a curve on the map.
+        long = (shapely.length(shapes.values) > _LONGEST_EDGE_DEGREES) & (
+            shapely.get_dimensions(shapes.values) == 2
+        )
+        shapes = shapes.copy()
+        shapes[long] = shapes[long].segmentize(_LONGEST_EDGE_DEGREES)
+    result = shapes.to_crs(crs).to_numpy()
+    return np.where(np.isfinite(shapely.bounds(result)).all(axis=1), result, None)  # type: ignore[call-overload]
+
+
+def repaired(polygons: Shapes) -> tuple[Shapes, int]:
+    """Valid polygons, and how many were not."""
+    invalid = ~shapely.is_valid(polygons)
+    polygons = polygons.copy()
+    polygons[invalid] = shapely.make_valid(
+        polygons[invalid], method="structure", keep_collapsed=False
+    )
+    return polygons, int(invalid.sum())
+
+
+def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
+    layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+    layer = undated(options.layer) or (layers[0] if len(layers) == 1 else None)
+    if layer not in layers:
+        raise InputError(
+            f"Set `layer` to one of the layers of {path}: {listing(layers) or 'none'}."
+        )
+    with pyogrio.open_arrow(
+        path, layer=layer, encoding=options.encoding, batch_size=_BATCH_ROWS, use_pyarrow=True
+    ) as (_, reader):
+        for batch in reader:
+            batch.validate(full=True)
+            yield gpd.GeoDataFrame.from_arrow(batch)
+
+
+def _parquet(path: str) -> Iterator[gpd.GeoDataFrame]:
+    with pq.ParquetFile(Path(path)) as file:
+        if b"geo" not in (file.schema_arrow.metadata or {}):
+            raise InputError(f"{path} is plain Parquet. Save it as GeoParquet.")
+        for batch in file.iter_batches(_BATCH_ROWS):
+            # geopandas decodes GeoParquet only from a file, so each batch becomes one.
+            buffer = io.BytesIO()
+            table = pa.Table.from_batches([batch], file.schema_arrow)
+            pq.write_table(table, buffer, compression=None, use_dictionary=False)
+            features = gpd.read_parquet(buffer)
+            yield features.reset_index(drop=features.index.name is None)

@@ -1,0 +1,42 @@
+"""The threads, memory and time that a job asks for, from the size of its work."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from censusgrid.workflow.plan import Plan
+
+_MAX_THREADS = 4
+_BASE_MEGABYTES = 700
+_THREAD_MEGABYTES = 250
+_BASE_MINUTES = 5
+# Nodes can be much slower than the laptop on which the costs were measured.
+_MARGIN = 5
+
+
+@dataclass(frozen=True)
+class Effort:
+    plan: Plan
+
+    def windows(self, wildcards: Any) -> int:
+        grid = self.plan.grid()
+        tile = wildcards.get("tile")
+        return len(grid.windows if tile is None else grid.tiles[int(tile)])
+
+    def threads(self, windows_per_thread: int) -> Callable[[Any], int]:
+        """A short job is mostly imports, so it leaves the other cores to other jobs."""
+        return lambda wildcards: min(
+            math.ceil(self.windows(wildcards) / windows_per_thread), _MAX_THREADS
+        )
+
+    def memory(self, wildcards: Any, threads: int, attempt: int) -> int:
+        """Each thread holds one window, whatever the size of the study."""
+        return attempt * (_BASE_MEGABYTES + threads * _THREAD_MEGABYTES)
+
+    def minutes(self, seconds_per_window: float) -> Callable[[Any, int], int]:
+        def estimate(wildcards: Any, attempt: int) -> int:
+            seconds = _MARGIN * seconds_per_window * self.windows(wildcards)
+            return attempt * (_BASE_MINUTES + math.ceil(seconds / 60))
+
+        return estimate

@@ -1,0 +1,56 @@
+"""Where every file of a run lies, relative to its folder.
+
+`{vintage}` is the year of a dated input, or `all`. `{fold}` is a validation fold, or `all`.
+"""
+
+from pathlib import Path
+
+EVERY = "all"
+
+GRID = "work/grid.json"
+POLYGONS = "work/units/{vintage}/polygons.pickle"
+HIERARCHY = "work/units/{vintage}/hierarchy.pickle"
+ATTRIBUTES = "work/units/{vintage}/attributes.pickle"
+UNIT_NOTES = "work/units/{vintage}/notes.pickle"
+CUT = "work/cut/{vintage}/{tile}.zip"
+PIECES = "work/pieces/{vintage}-{mask}/{tile}.zip"
+CENSUS = "work/census/{year}.pickle"
+KNOWLEDGE = "work/knowledge/{fold}/{year}.pickle"
+FOLDS = "work/folds/{year}.pickle"
+
+COVARIATE = "results/covariates/{name}/{vintage}.tif"
+COVARIATE_NOTES = "work/covariates/{name}/{vintage}.pickle"
+SUMMARIES = "work/summaries/{year}/{tile}.zip"
+
+_STEP = "work/methods/{method}/{fold}/{resolution}m"
+MODELS = _STEP + "/models.pickle"
+FINDINGS = _STEP + "/findings.pickle"
+TREND = _STEP + "/{year}/trend-{tile}.zip"
+KRIGED = _STEP + "/{year}/kriged-{tile}.zip"
+COUNTS = _STEP + "/{year}/counts-{tile}.zip"
+
+POPULATION = "results/grids/{method}/{year}/{resolution}m.tif"
+TOTALS = "work/totals/{method}/{year}.pickle"
+CENSUS_SCORES = "work/scores/census/{method}/{year}.pickle"
+REFERENCE_SCORES = "work/scores/reference/{name}/{year}.pickle"
+TABLE = "results/tables/{table}.csv"
+SUMMARY = "results/summary.txt"
+
+DEMO = "simulated_city"
+
+
+class _Unfilled(dict[str, object]):
+    def __missing__(self, name: str) -> str:
+        return f"{{{name}}}"
+
+
+def fill(pattern: str, **values: object) -> str:
+    """Wildcards without a value stay."""
+    return pattern.format_map(_Unfilled(values))
+
+
+def shipped(name: str) -> Path:
+    """A top-level folder of the repository, wherever the package is installed."""
+    package = Path(__file__).parents[1]
+    root = package / "shipped"
+    return (root if root.exists() else package.parents[1]) / name

@@ -1,0 +1,142 @@
+"""Which files each job of a study reads. The rule files stay declarative by asking here."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from censusgrid.config.fields import Section, nearest_year
+from censusgrid.config.study import Study
+from censusgrid.core.grid import Grid
+from censusgrid.fit.registry import METHODS
+from censusgrid.retrieve.formats import with_sidecars
+from censusgrid.workflow import paths
+from censusgrid.workflow.fingerprint import file_stamps
+from censusgrid.workflow.job import keyed
+from censusgrid.workflow.paths import EVERY, fill
+
+Inputs = dict[str, str | list[str]]
+
+
+def vintage(section: Section | None, year: int) -> str:
+    """Years of one vintage share whatever is built from the section."""
+    dates = section.dates() if section else set()
+    return str(nearest_year(dates, year)) if dates else EVERY
+
+
+def of_vintage(section: Any, label: str) -> Any:
+    return section if label == EVERY else section.at(int(label))
+
+
+@dataclass(frozen=True)
+class Step:
+    """One method at one resolution, on the whole census or on one fold."""
+
+    method: str
+    fold: str
+    resolution: int
+
+    @classmethod
+    def of(cls, wildcards: Any) -> "Step":
+        return cls(wildcards.method, wildcards.fold, int(wildcards.resolution))
+
+    def path(self, pattern: str, **values: object) -> str:
+        return fill(pattern, **vars(self), **values)
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    grid: Callable[[], Grid]
+    """Available once the checkpoint has run."""
+    simulated: bool = False
+    """Whether a rule makes the raw files."""
+
+    def raw(self, *sections: Section | None) -> list[str]:
+        files = [path for section in sections if section for path in section.files()]
+        return files if self.simulated else with_sidecars(files)
+
+    def stamps(self, *sections: Section | None) -> list[str]:
+        return [] if self.simulated else file_stamps(self.raw(*sections))
+
+    def unit_vintage(self, year: int | str) -> str:
+        return vintage(self.study.census.outline(), int(year))
+
+    def unit_vintages(self) -> list[str]:
+        return sorted({self.unit_vintage(year) for year in self.study.years})
+
+    def units(self, pattern: str, year: int | str) -> str:
+        return fill(pattern, vintage=self.unit_vintage(year))
+
+    def tiled(self, pattern: str, tile: str | None = None) -> list[str]:
+        """One tile's file, or every tile's."""
+        tiles = range(len(self.grid().tiles)) if tile is None else [tile]
+        return [fill(pattern, tile=each) for each in tiles]
+
+    def cuts(self) -> list[str]:
+        patterns = (fill(paths.CUT, vintage=label) for label in self.unit_vintages())
+        return [file for pattern in patterns for file in self.tiled(pattern)]
+
+    def land(self, year: int | str, tile: str | None = None) -> Inputs:
+        pieces = fill(self.units(paths.PIECES, year), mask=vintage(self.study.mask, int(year)))
+        return {"grid": paths.GRID, keyed("pieces", year): self.tiled(pieces, tile)}
+
+    def covariates(self, year: int | str, pattern: str = paths.COVARIATE) -> list[str]:
+        return [
+            fill(pattern, name=name, vintage=vintage(spec, int(year)))
+            for name, spec in sorted(self.study.covariates.items())
+        ]
+
+    def knowledge(self, step: Step, year: int | str) -> Inputs:
+        return {keyed("knowledge", year): step.path(paths.KNOWLEDGE, year=year)}
+
+    def before(self, step: Step) -> Step | None:
+        steps = METHODS[step.method].steps(self.study.grid.resolutions)
+        index = steps.index(step.resolution)
+        return Step(step.method, step.fold, steps[index - 1]) if index else None
+
+    def coarser(self, step: Step, year: int | str, tile: str | None = None) -> Inputs:
+        if (before := self.before(step)) is None:
+            return {}
+        return {keyed("coarser", year): self.tiled(before.path(paths.COUNTS, year=year), tile)}
+
+    def evidence(self, step: Step, year: int | str, tile: str | None = None) -> Inputs:
+        inputs = self.land(year, tile) | self.knowledge(step, year) | self.coarser(step, year, tile)
+        inputs[keyed("covariates", year)] = self.covariates(year)
+        if METHODS[step.method].stepwise:
+            inputs[keyed("summaries", year)] = self.tiled(fill(paths.SUMMARIES, year=year), tile)
+        return inputs
+
+    def densities(self, step: Step, year: int | str, tile: str) -> Inputs:
+        """A first step shares out whole zones, so it needs the sums of every tile."""
+        method = METHODS[step.method]
+        if method.module is None:
+            return {}
+        pattern = step.path(paths.KRIGED if method.residuals else paths.TREND, year=year)
+        return {"densities": self.tiled(pattern, tile if self.before(step) else None)}
+
+    def final_counts(self, method: str, year: int | str, fold: int | str = EVERY) -> list[str]:
+        step = Step(method, str(fold), self.study.grid.resolutions[-1])
+        return self.tiled(step.path(paths.COUNTS, year=year))
+
+    def grids(self, method: str, year: int | str) -> list[str]:
+        return [
+            fill(paths.POPULATION, method=method, year=year, resolution=size)
+            for size in self.study.grid.resolutions
+        ]
+
+    def findings(self, method: str) -> list[str]:
+        sizes = METHODS[method].steps(self.study.grid.resolutions) if METHODS[method].module else []
+        return [Step(method, EVERY, size).path(paths.FINDINGS) for size in sizes]
+
+    def folds(self, method: str) -> list[int]:
+        validated = method in self.study.validated_methods()
+        return list(range(self.study.validation.folds)) if validated else []
+
+
+def joined(parts: Iterable[Mapping[str, Any]]) -> Inputs:
+    return {name: files for part in parts for name, files in part.items()}
+
+
+def settings(section: Section | None) -> str:
+    """As text, since Snakemake tracks only params of built-in types."""
+    return section.model_dump_json() if section else ""

@@ -1,0 +1,72 @@
+"""`--logger censusgrid`: a line per finished job, and for a failed one only the reason."""
+
+import logging
+import sys
+import time
+from pathlib import Path
+
+from snakemake_interface_logger_plugins.base import LogHandlerBase
+from snakemake_interface_logger_plugins.common import LogEvent
+
+_UNINFORMATIVE_WILDCARDS = {"all", "0"}
+
+
+class LogHandler(LogHandlerBase):
+    writes_to_stream = True
+    writes_to_file = False
+    has_filter = True
+    has_formatter = True
+    needs_rulegraph = False
+
+    def __post_init__(self) -> None:
+        self._running: dict[int, tuple[str, float]] = {}
+        self._finished = ""
+        self._reasons: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields, message = vars(record), record.getMessage()
+        event = fields.get("event")
+        if event == LogEvent.JOB_INFO:
+            label = _label(fields["rule_name"], fields["wildcards"])
+            self._running[fields["jobid"]] = label, time.monotonic()
+        elif event == LogEvent.JOB_FINISHED and fields["job_id"] in self._running:
+            label, start = self._running.pop(fields["job_id"])
+            self._finished = f"{label} ({time.monotonic() - start:.1f} s)"
+        elif event == LogEvent.PROGRESS and self._finished:
+            _say(f"{fields['done']:>3}/{fields['total']:<3} {self._finished}")
+            self._finished = ""
+        elif event == LogEvent.JOB_ERROR:
+            self._explain(fields["rule_name"], fields["log"])
+        elif event == LogEvent.GROUP_ERROR:
+            for job in fields["job_error_info"]:
+                self._explain(job["name"], job["log"])
+        elif message.startswith("Nothing to be done"):
+            _say(f"Everything in {Path('results').absolute()} is up to date.")
+        elif record.levelno >= logging.ERROR and not self._reasons and not _is_exit_status(message):
+            _say(message)
+
+    def _explain(self, rule: str, logs: list[str]) -> None:
+        files = [Path(log) for log in logs if Path(log).exists()]
+        reason = "".join(file.read_text(encoding="utf-8") for file in files).strip()
+        reason = reason or "It ended without a word, as happens when memory or the disk runs out."
+        if reason not in self._reasons:
+            self._reasons.add(reason)
+            _say(f"\nThe step '{rule}' failed.\n{reason}\n")
+
+
+def _label(rule: str, wildcards: dict[str, str]) -> str:
+    parts = [rule]
+    for name, value in wildcards.items():
+        if name in ("fold", "tile"):
+            parts += [f"{name} {value}"] * (value != "all" and (name, value) != ("tile", "0"))
+        elif value not in _UNINFORMATIVE_WILDCARDS:
+            parts.append(f"{value} m" if name == "resolution" else value)
+    return " ".join(parts)
+
+
+def _is_exit_status(message: str) -> bool:
+    return "CalledProcessError" in message
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

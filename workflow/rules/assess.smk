@@ -1,0 +1,86 @@
+def census_score_inputs(wildcards):
+    method, year = wildcards.method, wildcards.year
+    inputs = plan.land(year) | {"census": fill(paths.CENSUS, year=year)}
+    if method in study.methods:
+        inputs["counts"] = plan.final_counts(method, year)
+    for fold in plan.folds(method):
+        inputs["folds"] = fill(paths.FOLDS, year=year)
+        inputs[keyed("counts", fold)] = plan.final_counts(method, year, fold)
+    return inputs
+
+
+def reference_of(wildcards):
+    return study.reference[wildcards.name].at(int(wildcards.year))
+
+
+rule hide_counts:
+    """Merge zones for validation, so that each fold's finer counts are unknown in every year."""
+    input:
+        censuses=expand(paths.CENSUS, year=study.years),
+        polygons=[plan.units(paths.POLYGONS, year) for year in study.years],
+    output:
+        folds=expand(paths.FOLDS, year=study.years),
+        knowledge=expand(paths.KNOWLEDGE, year=study.years, fold=range(study.validation.folds)),
+    log:
+        "logs/hide_counts.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=effort.memory,
+        runtime=30,
+    params:
+        years=study.years,
+        folds=study.validation.folds,
+        seed=study.seed,
+        code=code("hide_counts"),
+    script:
+        "../../scripts/hide_counts.py"
+
+
+rule score_census:
+    """Score a method on the census, in sample and held out."""
+    input:
+        unpack(census_score_inputs),
+    output:
+        paths.CENSUS_SCORES,
+    log:
+        "logs/score_census/{method}-{year}.log",
+    conda:
+        ENVIRONMENT
+    threads: effort.threads(16)
+    resources:
+        mem_mb=effort.memory,
+        runtime=effort.minutes(0.2),
+    params:
+        folds=lambda wildcards: plan.folds(wildcards.method),
+        code=code("score_census"),
+    script:
+        "../../scripts/score_census.py"
+
+
+rule score_reference:
+    """Score the finished grids on true counts. No other rule reads a reference."""
+    input:
+        lambda wildcards: plan.raw(reference_of(wildcards)),
+        unpack(lambda wildcards: plan.land(wildcards.year)),
+        unpack(
+            lambda wildcards: {
+                keyed("grids", method): plan.grids(method, wildcards.year) for method in study.methods
+            }
+        ),
+    output:
+        paths.REFERENCE_SCORES,
+    log:
+        "logs/score_reference/{name}-{year}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=effort.memory,
+        runtime=effort.minutes(0.5),
+    params:
+        reference=lambda wildcards: settings(reference_of(wildcards)),
+        methods=study.methods,
+        stamps=lambda wildcards: plan.stamps(reference_of(wildcards)),
+        code=code("score_reference"),
+    script:
+        "../../scripts/score_reference.py"

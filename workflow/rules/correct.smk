@@ -1,0 +1,61 @@
+def correct_inputs(wildcards):
+    step, year, tile = Step.of(wildcards), wildcards.year, wildcards.tile
+    return (
+        plan.land(year)
+        | plan.knowledge(step, year)
+        | plan.coarser(step, year, tile)
+        | plan.densities(step, year, tile)
+    )
+
+
+rule correct:
+    """Rescale a density to the census, or to the counts of the step before."""
+    input:
+        unpack(correct_inputs),
+    output:
+        paths.COUNTS,
+    log:
+        "logs/correct/{method}-{fold}-{resolution}m-{year}-{tile}.log",
+    wildcard_constraints:
+        fold=EVERY,
+    conda:
+        ENVIRONMENT
+    threads: effort.threads(16)
+    resources:
+        mem_mb=effort.memory,
+        runtime=effort.minutes(0.05),
+    params:
+        code=code("correct"),
+    script:
+        "../../scripts/correct.py"
+
+
+use rule correct as correct_fold with:
+    output:
+        temp(paths.COUNTS),
+    wildcard_constraints:
+        fold=r"\d+",
+
+
+rule write_grids:
+    """Write the grids, and fail unless they keep every count and nest."""
+    input:
+        unpack(lambda wildcards: plan.land(wildcards.year)),
+        counts=lambda wildcards: plan.final_counts(wildcards.method, wildcards.year),
+        census=paths.CENSUS,
+    output:
+        grids=plan.grids("{method}", "{year}"),
+        totals=paths.TOTALS,
+    log:
+        "logs/write_grids/{method}-{year}.log",
+    conda:
+        ENVIRONMENT
+    threads: effort.threads(3)
+    resources:
+        mem_mb=effort.memory,
+        runtime=effort.minutes(0.2),
+    params:
+        simulated=plan.simulated,
+        code=code("write_grids"),
+    script:
+        "../../scripts/write_grids.py"

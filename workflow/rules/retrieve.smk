@@ -1,0 +1,14 @@
+if plan.simulated:
+
+    rule simulate:
+        """Write the raw files of the simulated city."""
+        output:
+            plan.raw(study),
+        log:
+            "logs/simulate.log",
+        conda:
+            ENVIRONMENT
+        params:
+            code=code("simulate"),
+        script:
+            "../../scripts/simulate.py"

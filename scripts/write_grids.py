@@ -1,4 +1,3 @@
-
 from censusgrid.core.files import load, save
 from censusgrid.correct.grids import write_verified
 from censusgrid.workflow.job import Job, run

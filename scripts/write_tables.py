@@ -1,5 +1,4 @@
 import sys
-from itertools import product
 
 from censusgrid.core.files import load, replacing
 from censusgrid.publish import tables
@@ -10,7 +9,11 @@ from censusgrid.workflow.job import Job, inputs_by, run
 def main(job: Job) -> None:
     methods, years = job.params.methods, job.params.years
     scores = [score for path in job.input.scores for score in load(path)]
-    totals = dict(zip(product(methods, years), map(load, job.input.totals), strict=True))
+    totals = {
+        (method, year): load(path)
+        for method, files in inputs_by(job, "totals", methods).items()
+        for year, path in zip(years, files, strict=True)
+    }
     findings = {
         method: list(map(load, files))
         for method, files in inputs_by(job, "findings", methods).items()

@@ -1,18 +1,3 @@
-def census_score_inputs(wildcards):
-    method, year = wildcards.method, wildcards.year
-    inputs = plan.land(year) | {"census": fill(paths.CENSUS, year=year)}
-    if method in study.methods:
-        inputs["counts"] = plan.final_counts(method, year)
-    for fold in plan.folds(method):
-        inputs["folds"] = fill(paths.FOLDS, year=year)
-        inputs[keyed("counts", fold)] = plan.final_counts(method, year, fold)
-    return inputs
-
-
-def reference_of(wildcards):
-    return study.reference[wildcards.name].at(int(wildcards.year))
-
-
 rule hide_counts:
     """Merge zones for validation, so that each fold's finer counts are unknown in every year."""
     input:
@@ -32,7 +17,7 @@ rule hide_counts:
         years=study.years,
         folds=study.validation.folds,
         seed=study.seed,
-        code=code("hide_counts"),
+        code=code_digest("hide_counts"),
     script:
         "../../scripts/hide_counts.py"
 
@@ -40,7 +25,7 @@ rule hide_counts:
 rule score_census:
     """Score a method on the census, in sample and held out."""
     input:
-        unpack(census_score_inputs),
+        unpack(inputs.score_census),
     output:
         paths.CENSUS_SCORES,
     log:
@@ -53,7 +38,7 @@ rule score_census:
         runtime=effort.minutes(0.2),
     params:
         folds=lambda wildcards: plan.folds(wildcards.method),
-        code=code("score_census"),
+        code=code_digest("score_census"),
     script:
         "../../scripts/score_census.py"
 
@@ -61,13 +46,7 @@ rule score_census:
 rule score_reference:
     """Score the finished grids on true counts. No other rule reads a reference."""
     input:
-        lambda wildcards: plan.raw(reference_of(wildcards)),
-        unpack(lambda wildcards: plan.land(wildcards.year)),
-        unpack(
-            lambda wildcards: {
-                keyed("grids", method): plan.grids(method, wildcards.year) for method in study.methods
-            }
-        ),
+        unpack(inputs.score_reference),
     output:
         paths.REFERENCE_SCORES,
     log:
@@ -78,9 +57,9 @@ rule score_reference:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.5),
     params:
-        reference=lambda wildcards: settings(reference_of(wildcards)),
+        reference=lambda wildcards: settings(plan.reference(wildcards)),
         methods=study.methods,
-        stamps=lambda wildcards: plan.stamps(reference_of(wildcards)),
-        code=code("score_reference"),
+        stamps=lambda wildcards: plan.stamps(plan.reference(wildcards)),
+        code=code_digest("score_reference"),
     script:
         "../../scripts/score_reference.py"

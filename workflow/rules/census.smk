@@ -1,10 +1,6 @@
 outlines = {label: of_vintage(study.census.outline(), label) for label in plan.unit_vintages()}
 
 
-def mask_of(wildcards):
-    return study.mask and of_vintage(study.mask, wildcards.mask)
-
-
 checkpoint grid:
     """Read the boundaries, and lay the grid and its tiles over them."""
     input:
@@ -27,7 +23,7 @@ checkpoint grid:
         outlines=lambda _: [settings(each) for each in outlines.values()],
         grid=lambda _: settings(study.grid),
         stamps=plan.stamps(*outlines.values()),
-        code=code("grid"),
+        code=code_digest("grid"),
     script:
         "../../scripts/grid.py"
 
@@ -47,7 +43,7 @@ rule cut:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        code=code("cut"),
+        code=code_digest("cut"),
     script:
         "../../scripts/cut.py"
 
@@ -55,7 +51,7 @@ rule cut:
 rule mask:
     """Give each piece its habitable area, and group the pieces at every resolution."""
     input:
-        lambda wildcards: plan.raw(mask_of(wildcards)),
+        lambda wildcards: plan.raw(plan.mask(wildcards)),
         grid=paths.GRID,
         polygons=paths.POLYGONS,
         cut=paths.CUT,
@@ -70,9 +66,9 @@ rule mask:
         mem_mb=effort.memory,
         runtime=effort.minutes(1),
     params:
-        mask=lambda wildcards: settings(mask_of(wildcards)),
-        stamps=lambda wildcards: plan.stamps(mask_of(wildcards)),
-        code=code("mask"),
+        mask=lambda wildcards: settings(plan.mask(wildcards)),
+        stamps=lambda wildcards: plan.stamps(plan.mask(wildcards)),
+        code=code_digest("mask"),
     script:
         "../../scripts/mask.py"
 
@@ -99,6 +95,6 @@ rule counts:
         census=lambda wildcards: settings(study.census.at(int(wildcards.year))),
         control=study.control,
         stamps=lambda wildcards: plan.stamps(*study.census.tables(int(wildcards.year))),
-        code=code("counts"),
+        code=code_digest("counts"),
     script:
         "../../scripts/counts.py"

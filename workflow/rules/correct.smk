@@ -1,17 +1,7 @@
-def correct_inputs(wildcards):
-    step, year, tile = Step.of(wildcards), wildcards.year, wildcards.tile
-    return (
-        plan.land(year)
-        | plan.knowledge(step, year)
-        | plan.coarser(step, year, tile)
-        | plan.densities(step, year, tile)
-    )
-
-
 rule correct:
     """Rescale a density to the census, or to the counts of the step before."""
     input:
-        unpack(correct_inputs),
+        unpack(inputs.correct),
     output:
         paths.COUNTS,
     log:
@@ -25,7 +15,7 @@ rule correct:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.05),
     params:
-        code=code("correct"),
+        code=code_digest("correct"),
     script:
         "../../scripts/correct.py"
 
@@ -40,9 +30,7 @@ use rule correct as correct_fold with:
 rule write_grids:
     """Write the grids, and fail unless they keep every count and nest."""
     input:
-        unpack(lambda wildcards: plan.land(wildcards.year)),
-        counts=lambda wildcards: plan.final_counts(wildcards.method, wildcards.year),
-        census=paths.CENSUS,
+        unpack(inputs.write_grids),
     output:
         grids=plan.grids("{method}", "{year}"),
         totals=paths.TOTALS,
@@ -56,6 +44,6 @@ rule write_grids:
         runtime=effort.minutes(0.2),
     params:
         simulated=plan.simulated,
-        code=code("write_grids"),
+        code=code_digest("write_grids"),
     script:
         "../../scripts/write_grids.py"

@@ -1,14 +1,10 @@
 from censusgrid.covariates.kinds import module_of
 
 
-def covariate_of(wildcards):
-    return of_vintage(study.covariates[wildcards.name], wildcards.vintage)
-
-
 rule covariate:
     """Bring one raw layer onto the finest grid."""
     input:
-        lambda wildcards: plan.raw(covariate_of(wildcards)),
+        lambda wildcards: plan.raw(plan.covariate(wildcards)),
         grid=paths.GRID,
         cuts=lambda _: plan.cuts(),
     output:
@@ -23,8 +19,8 @@ rule covariate:
         mem_mb=effort.memory,
         runtime=effort.minutes(2),
     params:
-        covariate=lambda wildcards: settings(covariate_of(wildcards)),
-        stamps=lambda wildcards: plan.stamps(covariate_of(wildcards)),
-        code=lambda wildcards: code("covariate", module_of(covariate_of(wildcards))),
+        covariate=lambda wildcards: settings(plan.covariate(wildcards)),
+        stamps=lambda wildcards: plan.stamps(plan.covariate(wildcards)),
+        code=lambda wildcards: code_digest("covariate", module_of(plan.covariate(wildcards))),
     script:
         "../../scripts/covariate.py"

@@ -1,16 +1,7 @@
-def fit_inputs(wildcards):
-    step = Step.of(wildcards)
-    inputs = joined(plan.evidence(step, year) for year in study.years)
-    if before := plan.before(step):
-        inputs["previous"] = before.path(paths.FINDINGS)
-    return inputs
-
-
 rule summarise:
     """Average the covariates over units and coarse cells, for the stepwise methods."""
     input:
-        unpack(lambda wildcards: plan.land(wildcards.year, wildcards.tile)),
-        unpack(lambda wildcards: {keyed("covariates", wildcards.year): plan.covariates(wildcards.year)}),
+        unpack(inputs.summarise),
     output:
         paths.SUMMARIES,
     log:
@@ -23,7 +14,7 @@ rule summarise:
         runtime=effort.minutes(1),
     params:
         bandwidths=study.stepwise.bandwidths(),
-        code=code("summarise"),
+        code=code_digest("summarise"),
     script:
         "../../scripts/summarise.py"
 
@@ -31,7 +22,7 @@ rule summarise:
 rule fit:
     """Learn a density from the counts and covariates of all years."""
     input:
-        unpack(fit_inputs),
+        unpack(inputs.fit),
     output:
         models=paths.MODELS,
         findings=paths.FINDINGS,
@@ -47,7 +38,7 @@ rule fit:
         years=study.years,
         settings=lambda wildcards: settings(study.settings_of(wildcards.method)),
         seed=study.seed,
-        code=lambda wildcards: code("fit", METHODS[wildcards.method].module),
+        code=lambda wildcards: code_digest("fit", METHODS[wildcards.method].module),
     script:
         "../../scripts/fit.py"
 
@@ -55,8 +46,7 @@ rule fit:
 rule predict:
     """Apply a fitted model to one tile."""
     input:
-        unpack(lambda wildcards: plan.evidence(Step.of(wildcards), wildcards.year, wildcards.tile)),
-        models=paths.MODELS,
+        unpack(inputs.predict),
     output:
         temp(paths.TREND),
     log:
@@ -68,6 +58,6 @@ rule predict:
         mem_mb=effort.memory,
         runtime=effort.minutes(1),
     params:
-        code=code("predict"),
+        code=code_digest("predict"),
     script:
         "../../scripts/predict.py"

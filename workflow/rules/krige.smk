@@ -1,10 +1,7 @@
 rule krige:
-    """Add the kriged residuals. Their halos and variogram draw on every tile's trend."""
+    """Add the kriged residuals to one tile's trend."""
     input:
-        unpack(lambda wildcards: plan.land(wildcards.year)),
-        unpack(lambda wildcards: plan.knowledge(Step.of(wildcards), wildcards.year)),
-        trend=lambda wildcards: plan.tiled(Step.of(wildcards).path(paths.TREND, year=wildcards.year)),
-        findings=paths.FINDINGS,
+        unpack(inputs.krige),
     output:
         temp(paths.KRIGED),
     log:
@@ -16,6 +13,6 @@ rule krige:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        code=code("krige"),
+        code=code_digest("krige"),
     script:
         "../../scripts/krige.py"

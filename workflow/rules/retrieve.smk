@@ -9,6 +9,6 @@ if plan.simulated:
         conda:
             ENVIRONMENT
         params:
-            code=code("simulate"),
+            code=code_digest("simulate"),
         script:
             "../../scripts/simulate.py"

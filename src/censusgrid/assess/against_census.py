@@ -19,7 +19,7 @@ def zonal_sums(land: Land, zones: Zones, counts: Windowed, threads: int = 1) -> 
     sizes = land.grid.resolutions
 
     def of_window(window: int) -> Arrays:
-        people, arrays = counts[window]["count"].astype(np.float64), {}
+        people, arrays = counts[window]["count"], dict[str, Floats]()
         for size in reversed(sizes):
             pieces = land.pieces(window, size)
             density = ratio(pieces.per_cell(people), pieces.per_cell(pieces.area))

@@ -28,7 +28,7 @@ def assign_folds(
 
     result = {}
     for year, knowledge in known.items():
-        under = np.arange(len(knowledge.centres))
+        under: Ints = np.arange(len(knowledge.centres))
         if polygons[year] is not polygons[anchor]:
             under = polygons[anchor].units_under(polygons[year])
         unit_group = np.where(under >= 0, anchor_group[known[anchor].training.of_unit[under]], -1)

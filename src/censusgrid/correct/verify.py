@@ -27,7 +27,7 @@ def verify(
     may_live_on_mask = zone_is_masked[zones.of_unit]
 
     def of_window(window: int) -> Arrays:
-        pieces, people = land.pieces(window), counts[window]["count"].astype(np.float64)
+        pieces, people = land.pieces(window), counts[window]["count"]
         if not (np.isfinite(people) & (people >= 0)).all():
             raise BrokenPromiseError("A count is negative or not finite.")
         if not may_live_on_mask[pieces.unit[(people > 0) & (pieces.habitable == 0)]].all():

@@ -19,32 +19,35 @@ class Forest:
     target: Floats
     out_of_bag: list[Ints]
 
-    def error(self, rows: Floats | None = None, trees: int | None = None) -> float:
-        """Mean squared error of the first `trees`, each on the rows that it never saw."""
-        rows = self.rows if rows is None else rows
-        sums, votes = np.zeros((2, len(rows)))
+    def error(self, trees: int | None = None) -> float:
+        """Mean squared error of the first `trees` together, each on the rows that it never saw."""
+        sums, votes = np.zeros((2, len(self.rows)))
         for index, unseen in enumerate(self.out_of_bag[:trees]):
-            sums[unseen] += self.trees.predict(rows[unseen], slice(index, index + 1))
+            sums[unseen] += self.trees.predict(self.rows[unseen], slice(index, index + 1))
             votes[unseen] += 1
         errors = (ratio(sums, votes) - self.target)[votes > 0]
         return float(np.mean(errors**2)) if len(errors) else np.inf
 
     def importance(self, seed: int, threads: int = 1) -> Floats:
-        """The rise in error when a column is shuffled, as a percentage of all rises."""
-        # Few rows make one shuffle noisy.
-        repeats = int(np.clip(1000 // len(self.rows), 1, 5))
-        baseline = self.error()
+        """Permutation importance as a percentage of the total.
 
-        def rise(column: int) -> float:
-            random, rows = np.random.default_rng([seed, column]), self.rows.copy()
-            errors = []
-            for _ in range(repeats):
-                random.shuffle(rows[:, column])
-                errors.append(self.error(rows))
-            return max(float(np.mean(errors)) - baseline, 0) if np.isfinite(baseline) else 0
+        As in R's randomForest, each column's rise in error is divided by its spread over the trees.
+        """
+        columns = self.rows.shape[1]
 
-        rises = np.array(list(in_order(rise, range(self.rows.shape[1]), threads)))
-        return 100 * ratio(rises, rises.sum())
+        def rises(index: int) -> Floats:
+            unseen = self.out_of_bag[index]
+            shuffled = np.random.default_rng([seed, index]).permuted(self.rows[unseen], axis=0)
+            variants = np.tile(self.rows[unseen], (columns + 1, 1, 1))
+            variants[range(columns), :, range(columns)] = shuffled.T
+            estimates = self.trees.predict(variants.reshape(-1, columns), slice(index, index + 1))
+            errors = ((estimates.reshape(columns + 1, -1) - self.target[unseen]) ** 2).mean(axis=1)
+            return errors[:-1] - errors[-1]
+
+        tested = [index for index, unseen in enumerate(self.out_of_bag) if len(unseen)]
+        by_tree = np.array(list(in_order(rises, tested, threads)) or [np.zeros(columns)])
+        scores = ratio(by_tree.mean(axis=0), by_tree.std(axis=0)).clip(0)
+        return 100 * ratio(scores, scores.sum())
 
 
 def grow(

@@ -5,6 +5,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyproj
@@ -83,7 +84,11 @@ class Scene:
         if len(self.bands) == 1:
             return next(dates)
         if self.source.composite == "median":
-            return np.ma.median(np.ma.masked_invalid(list(dates)), axis=0).filled(np.nan)
+            # Sorting puts NaN last, and unlike `nanmedian` does not warn of empty pixels.
+            ordered = np.sort(list(dates), axis=0)
+            valid = np.isfinite(ordered).sum(axis=0, keepdims=True)
+            middle = np.concatenate([(valid - 1) // 2, valid // 2])
+            return np.take_along_axis(ordered, middle, axis=0).mean(axis=0)
         result = next(dates)
         seen = np.isfinite(result).astype(np.int32)
         for values in dates:
@@ -114,7 +119,7 @@ class Scene:
 def open_scenes(source: Source, extent: Frame) -> list[Scene]:
     """The scenes that reach the study."""
     paths, band = undated(source.path), undated(source.band)
-    by_lattice = defaultdict(list)
+    by_lattice: dict[tuple[Any, ...], list[tuple[str, int]]] = defaultdict(list)
     for path in paths:
         with _open(path) as raster:
             if band is not None and band not in raster.indexes:

@@ -59,8 +59,9 @@ def projected(batch: gpd.GeoDataFrame, crs: str) -> Shapes:
         )
         shapes = shapes.copy()
         shapes[long] = shapes[long].segmentize(_LONGEST_EDGE_DEGREES)
-    result = shapes.to_crs(crs).to_numpy()
-    return np.where(np.isfinite(shapely.bounds(result)).all(axis=1), result, None)  # type: ignore[call-overload]
+    result = shapes.to_crs(crs).to_numpy(copy=True)
+    result[~np.isfinite(shapely.bounds(result)).all(axis=1)] = None
+    return result
 
 
 def repaired(polygons: Shapes) -> tuple[Shapes, int]:

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import censusgrid
+from censusgrid.workflow.paths import shipped
 
 _SOURCE = Path(censusgrid.__file__).parent.parent
 # Parsing every module would add a tenth to the start-up, and the package imports in one style.
@@ -16,7 +17,7 @@ _NUMERICAL = ["numpy", "scipy", "scikit-learn", "rasterio", "shapely", "pyproj",
 
 
 @cache
-def code_digest(script: Path, *modules: str) -> str:
+def code_digest(script: str, *modules: str) -> str:
     """Of the script, its imports, the `modules` it loads by name, and the libraries' versions."""
     digest = hashlib.sha256(_versions().encode())
     for text in sorted(_text(path) for path in code_files(script, *modules)):
@@ -24,8 +25,9 @@ def code_digest(script: Path, *modules: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def code_files(script: Path, *modules: str) -> set[Path]:
-    files, pending = set(), [script, *filter(None, map(_file_of, modules))]
+def code_files(script: str, *modules: str) -> set[Path]:
+    files = set()
+    pending = [shipped("scripts") / f"{script}.py", *filter(None, map(_file_of, modules))]
     while pending:
         if (path := pending.pop()) not in files:
             files.add(path)

@@ -1,6 +1,6 @@
 """Which files each job of a study reads. The rule files stay declarative by asking here."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +58,15 @@ class Plan:
     def stamps(self, *sections: Section | None) -> list[str]:
         return [] if self.simulated else file_stamps(self.raw(*sections))
 
+    def mask(self, wildcards: Any) -> Section | None:
+        return self.study.mask and of_vintage(self.study.mask, wildcards.mask)
+
+    def covariate(self, wildcards: Any) -> Section:
+        return of_vintage(self.study.covariates[wildcards.name], wildcards.vintage)
+
+    def reference(self, wildcards: Any) -> Section:
+        return self.study.reference[wildcards.name].at(int(wildcards.year))
+
     def unit_vintage(self, year: int | str) -> str:
         return vintage(self.study.census.outline(), int(year))
 
@@ -80,43 +89,16 @@ class Plan:
         pieces = fill(self.units(paths.PIECES, year), mask=vintage(self.study.mask, int(year)))
         return {"grid": paths.GRID, keyed("pieces", year): self.tiled(pieces, tile)}
 
-    def covariates(self, year: int | str, pattern: str = paths.COVARIATE) -> list[str]:
+    def covariates(self, year: int | str) -> list[str]:
         return [
-            fill(pattern, name=name, vintage=vintage(spec, int(year)))
+            fill(paths.COVARIATE, name=name, vintage=vintage(spec, int(year)))
             for name, spec in sorted(self.study.covariates.items())
         ]
-
-    def knowledge(self, step: Step, year: int | str) -> Inputs:
-        return {keyed("knowledge", year): step.path(paths.KNOWLEDGE, year=year)}
 
     def before(self, step: Step) -> Step | None:
         steps = METHODS[step.method].steps(self.study.grid.resolutions)
         index = steps.index(step.resolution)
         return Step(step.method, step.fold, steps[index - 1]) if index else None
-
-    def coarser(self, step: Step, year: int | str, tile: str | None = None) -> Inputs:
-        if (before := self.before(step)) is None:
-            return {}
-        return {keyed("coarser", year): self.tiled(before.path(paths.COUNTS, year=year), tile)}
-
-    def evidence(self, step: Step, year: int | str, tile: str | None = None) -> Inputs:
-        inputs = self.land(year, tile) | self.knowledge(step, year) | self.coarser(step, year, tile)
-        inputs[keyed("covariates", year)] = self.covariates(year)
-        if METHODS[step.method].stepwise:
-            inputs[keyed("summaries", year)] = self.tiled(fill(paths.SUMMARIES, year=year), tile)
-        return inputs
-
-    def densities(self, step: Step, year: int | str, tile: str) -> Inputs:
-        """A first step shares out whole zones, so it needs the sums of every tile."""
-        method = METHODS[step.method]
-        if method.module is None:
-            return {}
-        pattern = step.path(paths.KRIGED if method.residuals else paths.TREND, year=year)
-        return {"densities": self.tiled(pattern, tile if self.before(step) else None)}
-
-    def final_counts(self, method: str, year: int | str, fold: int | str = EVERY) -> list[str]:
-        step = Step(method, str(fold), self.study.grid.resolutions[-1])
-        return self.tiled(step.path(paths.COUNTS, year=year))
 
     def grids(self, method: str, year: int | str) -> list[str]:
         return [
@@ -131,10 +113,6 @@ class Plan:
     def folds(self, method: str) -> list[int]:
         validated = method in self.study.validated_methods()
         return list(range(self.study.validation.folds)) if validated else []
-
-
-def joined(parts: Iterable[Mapping[str, Any]]) -> Inputs:
-    return {name: files for part in parts for name, files in part.items()}
 
 
 def settings(section: Section | None) -> str:

@@ -73,7 +73,7 @@ class Selector:
         counts = sorted(search.trees or [self.settings.trees])
         if len(sizes) == len(counts) == 1:
             return counts[0], sizes[0]
-        errors = {}
+        errors: dict[tuple[int, int], float] = {}
         for size in sizes:
             # A smaller forest is the start of the largest.
             forest = grow(rows, density, counts[-1], size, self.seed, self.threads)

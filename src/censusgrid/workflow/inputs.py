@@ -1,0 +1,130 @@
+"""The named inputs of each rule that has more than a line's worth, from its wildcards."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from censusgrid.config.fields import Section
+from censusgrid.fit.registry import METHODS
+from censusgrid.workflow import paths
+from censusgrid.workflow.job import keyed
+from censusgrid.workflow.paths import EVERY, fill
+from censusgrid.workflow.plan import Inputs, Plan, Step, vintage
+
+
+@dataclass(frozen=True)
+class RuleInputs:
+    plan: Plan
+
+    def summarise(self, wildcards: Any) -> Inputs:
+        year = wildcards.year
+        covariates: Inputs = {keyed("covariates", year): self.plan.covariates(year)}
+        return self.plan.land(year, wildcards.tile) | covariates
+
+    def fit(self, wildcards: Any) -> Inputs:
+        step = Step.of(wildcards)
+        before = self.plan.before(step)
+        inputs: Inputs = {"previous": before.path(paths.FINDINGS)} if before else {}
+        for year in self.plan.study.years:
+            inputs |= self._evidence(step, year, None)
+        return inputs
+
+    def predict(self, wildcards: Any) -> Inputs:
+        step = Step.of(wildcards)
+        models: Inputs = {"models": step.path(paths.MODELS)}
+        return self._evidence(step, wildcards.year, wildcards.tile) | models
+
+    def krige(self, wildcards: Any) -> Inputs:
+        """Halos, sums and the variogram draw on the trend of every tile."""
+        step, year = Step.of(wildcards), wildcards.year
+        inputs = self.plan.land(year) | self._knowledge(step, year)
+        inputs["trend"] = self.plan.tiled(step.path(paths.TREND, year=year))
+        inputs["findings"] = step.path(paths.FINDINGS)
+        return inputs
+
+    def correct(self, wildcards: Any) -> Inputs:
+        step, year, tile = Step.of(wildcards), wildcards.year, wildcards.tile
+        # A first step shares out whole zones, so it needs the sums of every tile.
+        tiles = tile if self.plan.before(step) else None
+        inputs = self.plan.land(year, tiles) | self._knowledge(step, year)
+        if (method := METHODS[step.method]).module:
+            pattern = paths.KRIGED if method.residuals else paths.TREND
+            inputs["densities"] = self.plan.tiled(step.path(pattern, year=year), tiles)
+        return inputs | self._coarser(step, year, tile)
+
+    def write_grids(self, wildcards: Any) -> Inputs:
+        inputs = self.plan.land(wildcards.year)
+        inputs["census"] = fill(paths.CENSUS, year=wildcards.year)
+        if wildcards.method in self.plan.study.methods:
+            inputs["counts"] = self._final_counts(wildcards, EVERY)
+        return inputs
+
+    def score_census(self, wildcards: Any) -> Inputs:
+        inputs = self.write_grids(wildcards)
+        for fold in self.plan.folds(wildcards.method):
+            inputs["folds"] = fill(paths.FOLDS, year=wildcards.year)
+            inputs[keyed("counts", fold)] = self._final_counts(wildcards, str(fold))
+        return inputs
+
+    def score_reference(self, wildcards: Any) -> Inputs:
+        inputs = self.plan.land(wildcards.year)
+        inputs["raw"] = self.plan.raw(self.plan.reference(wildcards))
+        for method in self.plan.study.methods:
+            inputs[keyed("grids", method)] = self.plan.grids(method, wildcards.year)
+        return inputs
+
+    def write_tables(self, _: Any) -> Inputs:
+        study = self.plan.study
+        scored = dict.fromkeys([*study.methods, *study.validated_methods()])
+        inputs: Inputs = {
+            "scores": [
+                fill(paths.CENSUS_SCORES, method=method, year=year)
+                for method in scored
+                for year in study.years
+            ]
+            + [
+                fill(paths.REFERENCE_SCORES, name=name, year=year)
+                for name, reference in study.reference.items()
+                for year in filter(reference.covers, study.years)
+            ],
+            "censuses": [fill(paths.CENSUS, year=year) for year in study.years],
+            "notes": list(self.notes().values()),
+        }
+        for method in study.methods:
+            inputs[keyed("findings", method)] = self.plan.findings(method)
+            inputs[keyed("totals", method)] = [
+                fill(paths.TOTALS, method=method, year=year) for year in study.years
+            ]
+        return inputs
+
+    def notes(self) -> dict[str, str]:
+        """The files of notes, by their subject."""
+        study = self.plan.study
+        layers: list[tuple[str, Section, str]] = [
+            ("boundaries", study.census.outline(), paths.UNIT_NOTES),
+            *((name, spec, paths.COVARIATE_NOTES) for name, spec in study.covariates.items()),
+        ]
+        return {
+            name if label == EVERY else f"{name} {label}": fill(pattern, name=name, vintage=label)
+            for name, layer, pattern in layers
+            for label in (vintage(layer, year) for year in study.years)
+        }
+
+    def _knowledge(self, step: Step, year: int | str) -> Inputs:
+        return {keyed("knowledge", year): step.path(paths.KNOWLEDGE, year=year)}
+
+    def _coarser(self, step: Step, year: int | str, tile: str | None) -> Inputs:
+        if (before := self.plan.before(step)) is None:
+            return {}
+        return {keyed("coarser", year): self.plan.tiled(before.path(paths.COUNTS, year=year), tile)}
+
+    def _evidence(self, step: Step, year: int | str, tile: str | None) -> Inputs:
+        inputs = self.plan.land(year, tile) | self._knowledge(step, year)
+        inputs[keyed("covariates", year)] = self.plan.covariates(year)
+        if METHODS[step.method].stepwise:
+            summaries = fill(paths.SUMMARIES, year=year)
+            inputs[keyed("summaries", year)] = self.plan.tiled(summaries, tile)
+        return inputs | self._coarser(step, year, tile)
+
+    def _final_counts(self, wildcards: Any, fold: str) -> list[str]:
+        step = Step(wildcards.method, fold, self.plan.study.grid.resolutions[-1])
+        return self.plan.tiled(step.path(paths.COUNTS, year=wildcards.year))

@@ -53,12 +53,7 @@ def projected(batch: gpd.GeoDataFrame, crs: str) -> Shapes:
     if shapes.has_z.any():
         shapes = shapes.force_2d()
     if shapes.crs.is_geographic:
-        # An edge along a parallel is a curve on the map.
-        long = (shapely.length(shapes.values) > _LONGEST_EDGE_DEGREES) & (
-            shapely.get_dimensions(shapes.values) == 2
-        )
-        shapes = shapes.copy()
-        shapes[long] = shapes[long].segmentize(_LONGEST_EDGE_DEGREES)
+        shapes = gpd.GeoSeries(_densified(shapes.to_numpy(copy=True)), crs=shapes.crs)
     result = shapes.to_crs(crs).to_numpy(copy=True)
     result[~np.isfinite(shapely.bounds(result)).all(axis=1)] = None
     return result
@@ -72,6 +67,17 @@ def repaired(polygons: Shapes) -> tuple[Shapes, int]:
         polygons[invalid], method="structure", keep_collapsed=False
     )
     return polygons, int(invalid.sum())
+
+
+def _densified(shapes: Shapes) -> Shapes:
+    """A border along a parallel is a curve on the map, so long edges get more vertices."""
+    west, _, east, _ = shapely.bounds(shapes).T
+    long = (shapely.length(shapes) > _LONGEST_EDGE_DEGREES) & (shapely.area(shapes) > 0)
+    # An edge across 180° would go round the globe, and GEOS drops parts of an invalid polygon.
+    long &= east - west < 180
+    long[long] = shapely.is_valid(shapes[long])
+    shapes[long] = shapely.segmentize(shapes[long], _LONGEST_EDGE_DEGREES)
+    return shapes
 
 
 def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:

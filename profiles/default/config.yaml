@@ -1,4 +1,3 @@
-cores: all
 # Each rule carries a digest of its code as a param, which unlike `code` survives a reinstall.
 rerun-triggers: [mtime, params, input]
 rerun-incomplete: true

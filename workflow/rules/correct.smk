@@ -8,6 +8,8 @@ rule correct:
         "logs/correct/{method}-{fold}-{resolution}m-{year}-{tile}.log",
     wildcard_constraints:
         fold=EVERY,
+    group:
+        effort.group("correct")
     conda:
         ENVIRONMENT
     threads: effort.threads(16)

@@ -51,6 +51,8 @@ rule predict:
         temp(paths.TREND),
     log:
         "logs/predict/{method}-{fold}-{resolution}m-{year}-{tile}.log",
+    group:
+        effort.group("predict")
     conda:
         ENVIRONMENT
     threads: effort.threads(3)

@@ -6,6 +6,8 @@ rule krige:
         temp(paths.KRIGED),
     log:
         "logs/krige/{method}-{fold}-{resolution}m-{year}-{tile}.log",
+    group:
+        effort.group("krige")
     conda:
         ENVIRONMENT
     threads: effort.threads(3)

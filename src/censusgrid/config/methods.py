@@ -19,11 +19,11 @@ class Search(Section):
 class Stepwise(Section):
     """Settings of `rfrk`, `rf`, `mlrk` and `mlr`. A list gives one value per step."""
 
-    trees: PositiveInt = 64
+    trees: PositiveInt = 50
     """Trees per forest. The article uses 500."""
     split_size: OneOrMore[PositiveInt] | None = None
     """Covariates tried per split. Default: a third. The article uses `[4, 2, 2]`."""
-    bandwidth: PositiveFloat = 1000.0
+    bandwidth: PositiveFloat = 600.0
     """Radius in metres of the quartic kernel on points and lines. The article uses 2500."""
     keep: OneOrMore[PositiveInt] | None = None
     """Covariates kept. Default: by `min_importance`. The article keeps `[8, 7, 5]`."""
@@ -31,7 +31,7 @@ class Stepwise(Section):
     """Keep covariates above this percentage of the total importance, and at least three."""
     test_share: float = Field(default=0.25, gt=0, lt=1)
     """The share of rows held back for the test R²."""
-    sample: int = Field(default=10_000, ge=100)
+    sample: int = Field(default=5_000, ge=100)
     """The most rows that a fit sees."""
     pool_years: bool = True
     """Fit one model to the units of all years at the first step."""

@@ -12,64 +12,75 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats, Ints
 
-_LANES = 16
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 32_768
 
 
 @dataclass(frozen=True)
 class Trees:
     roots: Ints
     feature: Ints
+    """-1 in a leaf."""
     threshold: Floats
-    left: Ints
-    """The right child follows the left. A leaf is its own left child, and never goes right."""
+    children: Ints
     value: Floats
 
     @classmethod
     def from_estimators(cls, estimators: Sequence[Any]) -> Self:
         trees = [estimator.tree_ for estimator in estimators]
-        roots = np.cumsum([0, *(tree.node_count for tree in trees)])
-        feature, left = np.zeros((2, roots[-1]), np.uint32)
-        threshold, value = np.zeros((2, roots[-1]), np.float32)
-        for root, tree in zip(roots, trees, strict=False):
-            splits = tree.children_left >= 0
-            place = np.full(tree.node_count, root)
-            place[tree.children_left[splits]] += 1 + 2 * np.arange(splits.sum())
-            place[tree.children_right[splits]] += 2 + 2 * np.arange(splits.sum())
-            # Rounding down keeps every float32 on the side where the float64 threshold has it.
-            rounded = tree.threshold.astype(np.float32)
-            rounded = np.where(rounded > tree.threshold, np.nextafter(rounded, -np.inf), rounded)
-            feature[place] = np.where(splits, tree.feature, 0)
-            threshold[place] = np.where(splits, rounded, np.inf)
-            left[place] = np.where(splits, place[tree.children_left], place)
-            value[place] = tree.value.ravel()
-        return cls(roots[:-1].astype(np.uint32), feature, threshold, left, value)
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]])
+
+        def joined(name: str) -> Any:
+            return np.concatenate([getattr(tree, name).ravel() for tree in trees])
+
+        children = np.stack([joined("children_left"), joined("children_right")], axis=1)
+        feature = np.where(children[:, 0] < 0, -1, joined("feature"))
+        children += np.repeat(roots, sizes)[:, None]
+        return cls(roots, feature, joined("threshold"), children, joined("value"))
 
     def predict(self, rows: Floats, trees: slice = slice(None)) -> Floats:
         """The mean over the trees."""
-        rows, roots = np.ascontiguousarray(rows, np.float32), self.roots[trees]
-        return _sum(rows, roots, self.feature, self.threshold, self.left, self.value) / len(roots)
+        columns, roots = np.ascontiguousarray(rows.T, np.float32), self.roots[trees]
+        # Empty country repeats one row over and over, so runs of equal rows are predicted once.
+        fresh = np.ones(len(rows), bool)
+        fresh[1:] = (columns[:, 1:] != columns[:, :-1]).any(axis=0)
+        columns = columns.compress(fresh, axis=1)
+        sums = _sum(columns, roots, self.feature, self.threshold, self.children, self.value)
+        return sums[np.cumsum(fresh) - 1] / len(roots)
 
 
 @numba.njit(cache=True, nogil=True)
 def _sum(
-    rows: Floats, roots: Ints, feature: Ints, threshold: Floats, left: Ints, value: Floats
+    columns: Floats, roots: Ints, feature: Ints, threshold: Floats, children: Ints, value: Floats
 ) -> Floats:
-    sums = np.zeros(len(rows))
-    nodes = np.zeros(_LANES, np.uint32)
-    for block in range(0, len(rows), _BLOCK_ROWS):
+    """Each node splits its list of rows in two, in a loop that has no branch to mispredict."""
+    total = columns.shape[1]
+    sums = np.zeros(total)
+    lists = np.empty((2, min(total, _BLOCK_ROWS)), np.uint32)
+    one = np.uint64(1)
+    for first in range(0, total, _BLOCK_ROWS):
+        size = min(_BLOCK_ROWS, total - first)
         for root in roots:
-            # Rows descend side by side without branching, so their memory waits overlap.
-            for first in range(block, min(block + _BLOCK_ROWS, len(rows)), _LANES):
-                group = rows[first : first + _LANES]
-                nodes[:] = root
-                moved = True
-                while moved:
-                    moved = False
-                    for lane in range(len(group)):
-                        node = nodes[lane]
-                        nodes[lane] = left[node] + (group[lane, feature[node]] > threshold[node])
-                        moved |= nodes[lane] != node
-                for lane in range(len(group)):
-                    sums[first + lane] += value[nodes[lane]]
+            for place in range(size):
+                lists[0, place] = first + place
+            pending = [(root, 0, size, 0)]
+            while pending:
+                node, start, stop, side = pending.pop()
+                source, target = lists[side], lists[1 - side]
+                if feature[node] < 0:
+                    for place in range(np.uint64(start), np.uint64(stop)):
+                        sums[source[place]] += value[node]
+                    continue
+                column, limit = columns[feature[node]], threshold[node]
+                left, right = np.uint64(start), np.uint64(stop - 1)
+                for place in range(np.uint64(start), np.uint64(stop)):
+                    row = source[place]
+                    target[left] = target[right] = row
+                    above = np.uint64(column[row] > limit)
+                    left, right = left + one - above, right - above
+                middle = np.int64(left)
+                if middle > start:
+                    pending.append((children[node, 0], start, middle, 1 - side))
+                if middle < stop:
+                    pending.append((children[node, 1], middle, stop, 1 - side))
     return sums

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from censusgrid.workflow.plan import Plan
+from censusgrid.workflow.plan import Plan, Step
 
 _MAX_THREADS = 4
 _BASE_MEGABYTES = 700
@@ -40,3 +40,17 @@ class Effort:
             return attempt * (_BASE_MINUTES + math.ceil(seconds / 60))
 
         return estimate
+
+    def group(self, rule: str) -> Callable[[Any], str | None]:
+        """On a cluster, short jobs that follow each other on one tile wait in the queue once.
+
+        Jobs that need other tiles' results between them must stay apart, or they would deadlock.
+        """
+
+        def name(wildcards: Any) -> str | None:
+            alone = len(self.plan.grid().tiles) == 1
+            later_step = self.plan.before(Step.of(wildcards)) is not None
+            joins = alone or (later_step and rule != "predict")
+            return "step_" + "_".join(wildcards) if joins else None
+
+        return name

@@ -1,9 +1,9 @@
 """Run a rule's script: log what happens, and fail in a few plain lines."""
 
+import gc
 import logging
 import resource
 import sys
-import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -34,7 +34,6 @@ def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
 
-    start = time.perf_counter()
     with Path(job.log[0]).open("w", encoding="utf-8") as log:
         try:
             main(job)
@@ -44,9 +43,11 @@ def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
         except Exception:
             traceback.print_exc(file=log)
             sys.exit(1)
+        # Searching the imported libraries for garbage at exit would take longer than many jobs.
+        gc.freeze()
         usage = resource.getrusage(resource.RUSAGE_SELF)
         megabytes = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
-        print(f"{time.perf_counter() - start:.2f} s after imports, {megabytes:.0f} MB", file=log)
+        print(f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB", file=log)
 
 
 def inputs_by(job: Job, kind: str, keys: Iterable[Any]) -> dict[Any, Any]:

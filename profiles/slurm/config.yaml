@@ -1,0 +1,17 @@
+executor: slurm
+jobs: 200
+# Each retry doubles, then triples, the memory and time that a job asks for.
+retries: 2
+# Shared file systems show new files late.
+latency-wait: 60
+max-jobs-per-timespan: 10/1s
+# The rules of each method's steps form their groups themselves.
+groups:
+  cut: pieces
+  mask: pieces
+  counts: counts
+  score_census: scores
+  score_reference: scores
+group-components:
+  counts: 10
+  scores: 4

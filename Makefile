@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: install demo test lint format pins
+.PHONY: install demo test lint format docs pins
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ format: install
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 	$(BIN)/snakefmt Snakefile workflow
+
+docs: install
+	$(BIN)/python -m censusgrid.config.manual
 
 # Needs uv. Keeps the pins that still fit; delete the file first to upgrade them all.
 pins:

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from censusgrid.config.assessment import Reference, Validation
 from censusgrid.config.census import Census, GridSettings, census_years, covers
+from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year
 from censusgrid.config.methods import Stepwise
@@ -58,11 +59,7 @@ class Study(Section):
     @model_validator(mode="after")
     def _settle_years(self) -> Self:
         tables = [level.counts for level in self.census.levels if level.counts]
-        years = (
-            set(self.years)
-            or {year for table in tables for year in census_years(table)}
-            or {UNDATED}
-        )
+        years = set(self.years) or _years_of(tables) or {UNDATED}
         self.years[:] = sorted(years)
         for year in self.years:
             if not any(covers(table, year) for table in tables):
@@ -114,3 +111,14 @@ class Study(Section):
             for year in self.years
             if layer and layer.dates() and year not in layer.dates()
         ]
+
+
+def _years_of(tables: list[Counts]) -> set[int]:
+    """Those that the config names, or else those in the tables' `year` columns."""
+    named = {year for table in tables for year in census_years(table)}
+    if named or not any(table.year for table in tables):
+        return named
+    # Imported only when needed, since the readers would slow every start.
+    from censusgrid.census.table_years import years_in
+
+    return {year for table in tables if table.year for year in years_in(table)}

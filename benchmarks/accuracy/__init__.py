@@ -1,0 +1,1 @@
+"""`python -m benchmarks.accuracy`: every method on every case, beside the yardsticks."""

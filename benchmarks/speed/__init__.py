@@ -1,0 +1,1 @@
+"""`python -m benchmarks.speed`: the product and the yardsticks, timed side by side."""

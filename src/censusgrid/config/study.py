@@ -25,9 +25,9 @@ class Study(Section):
     years: list[NonNegativeInt] = Field(default_factory=list)
     """The years to map. Default: those of the counts, or 0 if they name none."""
     census: Census
-    """Units and their counts."""
+    """The boundaries and the tables of counts."""
     grid: GridSettings = Field(default_factory=GridSettings)
-    """The lattice that all years share."""
+    """Projection and cell sizes."""
     mask: Mask | None = None
     """Land on which nobody lives, such as water."""
     covariates: dict[Name, Covariate] = Field(default_factory=dict)
@@ -37,9 +37,9 @@ class Study(Section):
     control: str | None = None
     """Keep counts only down to this level. Finer ones still train the models."""
     stepwise: Stepwise = Field(default_factory=Stepwise)
-    """Settings of `rfrk`, `rf`, `mlrk` and `mlr`."""
+    """Settings of the stepwise methods."""
     validation: Validation = Field(default_factory=Validation)
-    """Held-out validation."""
+    """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)
     """True counts to score against, by name. Nothing that makes a grid reads them."""
     seed: int = Field(default=0, ge=0, lt=2**32)

@@ -9,7 +9,8 @@ from censusgrid.workflow.loading import windows_of
 def main(job: Job) -> None:
     year, resolution = int(job.wildcards.year), int(job.wildcards.resolution)
     model, evidence = load(job.input.models)[year], evidence_of(job, year)
-    trend = predict(model, evidence, resolution, windows_of(job, evidence.land.grid))
+    windows = windows_of(job, evidence.land.grid)
+    trend = predict(job.wildcards.method, model, evidence, resolution, windows)
     write_store(trend, job.output[0], job.threads)
 
 

@@ -69,7 +69,8 @@ class Prepared:
             for year, given in evidence.items():
                 land, known, densities = given.land, given.knowledge, {}
                 if fitted:
-                    densities = predict(fitted.models[year], given, size, windows).collect(threads)
+                    trend = predict(method, fitted.models[year], given, size, windows)
+                    densities = trend.collect(threads)
                 if fitted and kind.residuals:
                     residuals = fitted.findings.zone_residuals.get(year)
                     kriged = add_residuals(land, known, densities, residuals, size, windows)

@@ -45,9 +45,9 @@ class Pieces:
         """Square kilometres that are not masked."""
         return self._array("habitable").astype(np.float64)
 
-    def centres(self) -> tuple[Floats, Floats]:
+    def centres(self, which: Ints | slice = slice(None)) -> tuple[Floats, Floats]:
         """x and y of each piece's cell."""
-        row, column = np.divmod(self.cell, self.frame.columns)
+        row, column = np.divmod(self.cell[which], self.frame.columns)
         size = self.frame.size
         return self.frame.left + (column + 0.5) * size, self.frame.top - (row + 0.5) * size
 

@@ -42,7 +42,14 @@ class Stepwise(Section):
         return self.search.bandwidth or [self.bandwidth]
 
 
-SECTIONS: dict[str, type[Section]] = {"stepwise": Stepwise}
+class Blend(Section):
+    """Settings of `blend`."""
+
+    members: int = Field(default=24, ge=1, le=500)
+    """Networks in the ensemble. More make the map depend less on the seed."""
+
+
+SECTIONS: dict[str, type[Section]] = {"blend": Blend, "stepwise": Stepwise}
 
 
 def parse_settings(section: str | None, text: str) -> Section | None:

@@ -9,7 +9,7 @@ from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year
-from censusgrid.config.methods import Stepwise
+from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.sources import Mask
 from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
@@ -32,10 +32,12 @@ class Study(Section):
     """Land on which nobody lives, such as water."""
     covariates: dict[Name, Covariate] = Field(default_factory=dict)
     """Layers that tell where people live, by name."""
-    methods: OneOrMore[str] = Field(default=["rfrk"])
+    methods: OneOrMore[str] = Field(default=["blend", "rfrk"])
     """The methods to run. The first is the one published."""
     control: str | None = None
     """Keep counts only down to this level. Finer ones still train the models."""
+    blend: Blend = Field(default_factory=Blend)
+    """Settings of the default method."""
     stepwise: Stepwise = Field(default_factory=Stepwise)
     """Settings of the stepwise methods."""
     validation: Validation = Field(default_factory=Validation)

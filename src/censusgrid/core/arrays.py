@@ -1,6 +1,6 @@
 """Array types, and sums over groups."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,3 +39,10 @@ def block_sum(values: NDArray[Any], factor: int) -> Floats:
 def interpolation_matrix(knots: NDArray[Any], points: NDArray[Any]) -> Floats:
     """The matrix that takes values at `knots` to `points`, linearly."""
     return np.stack([np.interp(points, knots, unit) for unit in np.eye(len(knots))], axis=1)
+
+
+def once_per_run(function: Callable[[Floats], Floats], columns: Floats) -> Floats:
+    """One value per column. Empty country repeats a column over and over, and pays for one."""
+    fresh = np.ones(columns.shape[1], bool)
+    fresh[1:] = (columns[:, 1:] != columns[:, :-1]).any(axis=0)
+    return function(columns.compress(fresh, axis=1))[np.cumsum(fresh) - 1]

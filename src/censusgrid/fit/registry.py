@@ -22,6 +22,7 @@ class Method:
 BASELINE = "areal"
 
 METHODS = {
+    "blend": Method("censusgrid.fit.blend.method", "blend", residuals="ratio"),
     "rfrk": Method("censusgrid.fit.stepwise.forest", "stepwise", True, "difference"),
     "rf": Method("censusgrid.fit.stepwise.forest", "stepwise", True),
     "mlrk": Method("censusgrid.fit.stepwise.linear", "stepwise", True, "difference"),

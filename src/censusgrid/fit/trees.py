@@ -10,7 +10,7 @@ from typing import Any, Self
 import numba
 import numpy as np
 
-from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.arrays import Floats, Ints, once_per_run
 
 _BLOCK_ROWS = 32_768
 
@@ -40,13 +40,9 @@ class Trees:
 
     def predict(self, rows: Floats, trees: slice = slice(None)) -> Floats:
         """The mean over the trees."""
-        columns, roots = np.ascontiguousarray(rows.T, np.float32), self.roots[trees]
-        # Empty country repeats one row over and over, so runs of equal rows are predicted once.
-        fresh = np.ones(len(rows), bool)
-        fresh[1:] = (columns[:, 1:] != columns[:, :-1]).any(axis=0)
-        columns = columns.compress(fresh, axis=1)
-        sums = _sum(columns, roots, self.feature, self.threshold, self.children, self.value)
-        return sums[np.cumsum(fresh) - 1] / len(roots)
+        roots, nodes = self.roots[trees], (self.feature, self.threshold, self.children, self.value)
+        columns = np.ascontiguousarray(rows.T, np.float32)
+        return once_per_run(lambda each: _sum(each, roots, *nodes), columns) / len(roots)
 
 
 @numba.njit(cache=True, nogil=True)
@@ -78,7 +74,7 @@ def _sum(
                     target[left] = target[right] = row
                     above = np.uint64(column[row] > limit)
                     left, right = left + one - above, right - above
-                middle = np.int64(left)
+                middle = int(np.int64(left))
                 if middle > start:
                     pending.append((children[node, 0], start, middle, 1 - side))
                 if middle < stop:

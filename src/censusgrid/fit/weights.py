@@ -3,9 +3,12 @@
 import numpy as np
 
 from censusgrid.census.pieces import Pieces
-from censusgrid.core.arrays import Arrays, Floats
+from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
+from censusgrid.core.sampling import systematic
 from censusgrid.core.store import Windowed, gather, subtotals
 from censusgrid.errors import BrokenPromiseError
+
+_SAMPLE_PER_UNIT = 24
 
 
 def weights_of(density: Floats, pieces: Pieces) -> Floats:
@@ -22,3 +25,24 @@ def with_unit_weights(arrays: Arrays, pieces: Pieces) -> Arrays:
 def unit_weights(densities: Windowed) -> Floats:
     """Summed over all tiles."""
     return gather(densities.values(), "weights", 0)
+
+
+def sample_weights(density: Floats, pieces: Pieces, window: int) -> Arrays:
+    """A few pieces per unit that stand for where its weight lies, and add up to it."""
+    weight, unit = weights_of(density, pieces), pieces.unit
+    sums = sum_by(unit, weight)
+    chance = weight * ratio(np.array(_SAMPLE_PER_UNIT), sums)[unit]
+    order = np.argsort(unit, kind="stable")
+    drawn, stands_for = systematic(order, chance, np.random.default_rng(window))
+    unit, weight = unit[drawn], weight[drawn] * stands_for
+    weight *= ratio(sums, sum_by(unit, weight, len(sums)))[unit]
+    return {"sample.unit": unit, "sample.rows": np.stack([*pieces.centres(drawn), weight], axis=1)}
+
+
+def weight_sample(densities: Windowed) -> tuple[Ints, Floats, Floats]:
+    """Unit, position and weight, over all tiles."""
+    unit, rows = (
+        np.concatenate([arrays[name] for arrays in densities.values()])
+        for name in ("sample.unit", "sample.rows")
+    )
+    return unit, rows[:, :2], rows[:, 2]

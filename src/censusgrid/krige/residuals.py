@@ -26,18 +26,28 @@ def add_residuals(
     resolution: int,
     windows: Sequence[int],
 ) -> Lazy[int, Arrays]:
-    """Without `zone_residuals`, those of the coarser cells in `trend` are kriged."""
-    if zone_residuals is None:
+    """Kriges what the fit left: residuals of zones or of coarser cells, or else ratios."""
+    join: np.ufunc = np.add
+    if zone_residuals is not None:
+        surface = _from_zones(land, knowledge, zone_residuals)
+    elif "residual" in next(iter(trend.values())):
         surface = _from_cells(land.grid, trend, resolution)
     else:
-        surface = _from_zones(land, knowledge, zone_residuals)
+        surface, join = _from_ratios(land, knowledge, trend), np.multiply
 
     def of_window(window: int) -> Arrays:
         pieces = land.pieces(window, resolution)
-        density = trend[window]["density"] + surface(window, pieces)
+        density = join(trend[window]["density"], surface(window, pieces))
         return with_unit_weights({"density": density.astype(np.float32)}, pieces)
 
     return Lazy(of_window, windows)
+
+
+def _from_ratios(land: Land, knowledge: Knowledge, trend: Windowed) -> Surface:
+    from censusgrid.krige.ratios import RatioField
+
+    field = RatioField(land, knowledge.training, trend)
+    return lambda _, pieces: field.factor(pieces)
 
 
 def _from_zones(land: Land, knowledge: Knowledge, residuals: Floats) -> Surface:

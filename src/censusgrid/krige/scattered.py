@@ -34,6 +34,10 @@ class ScatteredKriging:
                 result[part] = self.variogram.correlation(np.sqrt(squared)) @ dual[:-1] + dual[-1]
         return result
 
+    def predict_anywhere(self, x: Floats, y: Floats) -> Floats:
+        """Each target takes the nearest point as its anchor."""
+        return self.predict(self._points, self._tree.query(np.stack([x, y], axis=1))[1], x, y)
+
     def _fitted_variogram(self) -> Variogram:
         near = self.neighbours(self._points)[:, 1:]
         distance = np.linalg.norm(self._points[near] - self._points[:, None], axis=-1)

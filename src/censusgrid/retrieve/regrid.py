@@ -1,9 +1,11 @@
 """Scenes on the cells of a frame. A cell without data is NaN."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import rasterio
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.warp import Resampling, reproject
 
 from censusgrid.core.arrays import Floats, Ints, ratio
@@ -12,6 +14,8 @@ from censusgrid.retrieve.overlay import overlay_classes, overlay_levels, overlay
 from censusgrid.retrieve.rasters import Scene
 
 _ROUNDING = 1e-6
+# rasterio silences this for its in-memory rasters itself, but not safely across threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:

@@ -1,0 +1,64 @@
+"""Two features per layer: what is in a cell, and what is around it."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.grid import Frame
+from censusgrid.covariates.layers import Layer
+from censusgrid.covariates.stack import Stack
+
+# Sums cannot tell a spike from a spread, so these widths cannot be learned.
+_SPARSE_METRES, _NETWORK_METRES = 200, 50
+_NETWORK_SHARE = 0.1
+_PIXEL_SHARE = 0.4
+_CONTEXT_METRES, _CONTEXT_CELLS = 250, (2.5, 5)
+_MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
+_TRUNCATE = 3
+
+
+def blur_cells(layer: Layer, cell_size: float) -> float:
+    """The Gaussian's sigma. Tallies need one, and so do the hard edges of coarse pixels."""
+    if layer.is_tally:
+        is_network = layer.nature == "lines" and layer.nonzero_share > _NETWORK_SHARE
+        metres = _NETWORK_METRES if is_network else _SPARSE_METRES
+        sigma = max(metres / cell_size, _MIN_TALLY_CELLS)
+    elif layer.nature in ("count", "share") and layer.source_metres > 1.5 * cell_size:
+        sigma = _PIXEL_SHARE * layer.source_metres / cell_size
+    else:
+        sigma = 0
+    return min(sigma, _MAX_CELLS)
+
+
+def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: Ints) -> Floats:
+    """Row 2i is layer i in the `cells`, and row 2i + 1 its surroundings."""
+    features = np.empty((2 * len(names), len(cells)), np.float32)
+    if not features.size:
+        return features
+    own = [blur_cells(covariates.layers[name], frame.size) for name in names]
+    context = float(np.clip(_CONTEXT_METRES / frame.size, *_CONTEXT_CELLS))
+    halo = math.ceil(_TRUNCATE * math.hypot(max(own), context))
+    padded = frame.padded(halo)
+    row, column = np.divmod(cells, frame.columns)
+    places = (row + halo) * padded.columns + column + halo
+    layers = covariates.read(padded, names)
+    outside = np.isnan(layers[0])
+    layers[:, outside] = 0
+
+    def blurred(values: Floats, sigma: float) -> Floats:
+        if sigma and values.any():
+            values = gaussian_filter(values, sigma, mode="constant", truncate=_TRUNCATE)
+        return values.take(places)
+
+    @cache
+    def inside_share(sigma: float) -> Floats | float:
+        return blurred((~outside).astype(np.float32), sigma) if sigma and outside.any() else 1.0
+
+    for index, (layer, sigma) in enumerate(zip(layers, own, strict=True)):
+        for offset, width in enumerate([sigma, math.hypot(sigma, context)]):
+            features[2 * index + offset] = blurred(layer, width) / inside_share(width)
+    return features

@@ -1,6 +1,7 @@
 """Which files each job of a study reads. The rule files stay declarative by asking here."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,11 +53,15 @@ class Plan:
     """Whether a rule makes the raw files."""
 
     def raw(self, *sections: Section | None) -> list[str]:
-        files = [path for section in sections if section for path in section.files()]
-        return files if self.simulated else with_sidecars(files)
+        """Snakemake cannot escape a brace in a path, so only `stamps` tracks such files."""
+        return [path for path in self._files(sections) if "{" not in path]
 
     def stamps(self, *sections: Section | None) -> list[str]:
-        return [] if self.simulated else file_stamps(self.raw(*sections))
+        return [] if self.simulated else file_stamps(self._files(sections))
+
+    def _files(self, sections: Iterable[Section | None]) -> list[str]:
+        files = [path for section in sections if section for path in section.files()]
+        return list(map(os.path.relpath, files)) if self.simulated else with_sidecars(files)
 
     def mask(self, wildcards: Any) -> Section | None:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)

@@ -49,9 +49,7 @@ def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 
 def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes, list[str]]:
     """A valid, possibly empty, polygon per row. Each id has some area."""
-    shapes = polygonal(projected(rows, crs))
-    shapes[shapely.get_dimensions(shapes) != 2] = shapely.Polygon()
-    shapes, repairs = repaired(shapes)
+    shapes, repairs = repaired(polygonal(projected(rows, crs)))
     areas = pd.Series(shapely.area(shapes)).groupby(ids.to_numpy()).sum()
     if len(flat := areas.index[areas == 0]):
         raise InputError(

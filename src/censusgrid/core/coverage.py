@@ -31,8 +31,9 @@ def coverage(polygons: Sequence[Any] | Shapes, frame: Frame) -> tuple[Ints, Ints
 
 
 def polygonal(shapes: Shapes) -> Shapes:
-    """Drop the stray points and lines that repairs and overlays leave beside polygons."""
+    """Drop the points and lines that repairs and overlays leave beside or instead of polygons."""
     shapes = shapes.copy()
+    shapes[shapely.get_dimensions(shapes) != 2] = shapely.Polygon()
     for index in np.flatnonzero(
         shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
     ):

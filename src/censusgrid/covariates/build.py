@@ -54,10 +54,11 @@ def build_covariate(
             statistics.add(values[:, inside])
             geotiff.write_frame(raster, grid.frame(window), values)
 
-        waiting, gap_cells = [], 0
+        waiting, gap_cells, has_data = [], 0, False
         for window, (values, inside) in Lazy(draw, grid.windows).stream(threads):
             gaps = inside & np.isnan(values[0])
             gap_cells += int(gaps.sum())
+            has_data |= bool((inside & ~gaps).any())
             if spec.fill == "nearest":
                 overview.add(grid.frame(window), values, inside & ~gaps)
             else:
@@ -69,6 +70,9 @@ def build_covariate(
             else:
                 finish(window, values, inside)
 
+        if not has_data:
+            raise InputError(f"{listing(undated(spec.path))} has no data in the study area.")
+
         unfinished.seek(0)
         for window in waiting:
             values, inside = np.load(unfinished), np.load(unfinished)
@@ -76,8 +80,6 @@ def build_covariate(
             values[:, gaps] = overview.nearest(grid.frame(window), gaps)
             finish(window, values, inside)
 
-        if gap_cells == statistics.cells:
-            raise InputError(f"{listing(undated(spec.path))} has no data in the study area.")
         layers = statistics.layers(names, renderer)
         gap_share = gap_cells / statistics.cells
         raster.descriptions = names

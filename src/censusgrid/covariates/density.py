@@ -30,7 +30,10 @@ def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
         members = (np.isin(codes, each)[feature] for each in classes.values())
         tallies = [sum_by(cell[member], amount[member], frame.cells) for member in members]
         smoothed = convolve(np.reshape(tallies, (-1, *frame.shape)), kernel)
-        return smoothed / cell_areas(grid.frame(window))
+        ground = cell_areas(grid.frame(window))
+        # A map that stretches areas stretches lengths by the root of that.
+        true_length = 1 if are_points else np.sqrt(ground) * 1000 / grid.finest
+        return smoothed * true_length / ground
 
     notes = features.notes() + notes
     if spec.bandwidth:

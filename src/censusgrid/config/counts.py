@@ -5,15 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from censusgrid.config.fields import Files, OneOrMore, Section, Where, Yearly
-
-
-def _known_encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(f"'{name}' is not a text encoding such as cp1252 or gb18030") from None
-    return name
+from censusgrid.config.fields import Encoding, Files, OneOrMore, Section, Where, Yearly
 
 
 def _capturing_pattern(pattern: str) -> str:
@@ -26,7 +18,6 @@ def _capturing_pattern(pattern: str) -> str:
     return pattern
 
 
-Encoding = Annotated[str, AfterValidator(_known_encoding)]
 IdPattern = Annotated[str, AfterValidator(_capturing_pattern)]
 Delimiter = Annotated[str, StringConstraints(pattern=r'^[^"\r\n]$')]
 DecimalMark = Literal[".", ","]

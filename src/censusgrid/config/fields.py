@@ -97,6 +97,14 @@ def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not a text encoding such as cp1252 or gb18030") from None
+    return name
+
+
 def _shape(value: Any) -> str:
     return "(by year)" if isinstance(value, dict) else "(one)"
 
@@ -114,5 +122,7 @@ Files = Annotated[
 
 # Names become file names, so they hold nothing that a path or a shell would interpret.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=60)]
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 Where = dict[str, OneOrMore[str]]

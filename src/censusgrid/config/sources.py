@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from censusgrid.config.fields import Files, Section, Where, Yearly
+from censusgrid.config.fields import Encoding, Files, Section, Where, Yearly
 
 
 class FileOptions(Section):
@@ -14,7 +14,7 @@ class FileOptions(Section):
     """The file's coordinate system, where it states none or a wrong one."""
     layer: Yearly[str] | None = None
     """The layer to read, in a vector file that holds several."""
-    encoding: str | None = None
+    encoding: Encoding | None = None
     """The encoding of a shapefile's text, where it has no `.cpg` file."""
     where: Where = Field(default_factory=dict)
     """Keep only features whose columns hold one of these values."""

@@ -1,5 +1,6 @@
 """Vector files, read in batches so that their size does not matter."""
 
+import codecs
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -87,8 +88,10 @@ def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
         raise InputError(
             f"Set `layer` to one of the layers of {path}: {listing(layers) or 'none'}."
         )
+    # GDAL silently ignores some of Python's spellings, such as latin-1.
+    encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")
     with pyogrio.open_arrow(
-        path, layer=layer, encoding=options.encoding, batch_size=_BATCH_ROWS, use_pyarrow=True
+        path, layer=layer, encoding=encoding, batch_size=_BATCH_ROWS, use_pyarrow=True
     ) as (_, reader):
         for batch in reader:
             batch.validate(full=True)

@@ -15,9 +15,10 @@ from censusgrid.census.boundaries import read_rows, row_ids, row_shapes
 from censusgrid.census.counts import counts_by_id
 from censusgrid.config.assessment import UnitsReference
 from censusgrid.config.fields import undated
-from censusgrid.core.arrays import Floats, sum_by
+from censusgrid.core.arrays import Floats, Ints, sum_by
+from censusgrid.core.coverage import Shapes
 from censusgrid.core.geotiff import read_frame
-from censusgrid.core.grid import Grid
+from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.scores import Errors
 from censusgrid.errors import InputError
 
@@ -38,7 +39,7 @@ def score_on_units(
     tree = shapely.STRtree(shapes)
 
     sums: dict[tuple[str, int], Floats] = defaultdict(lambda: np.zeros(len(names) + 1))
-    centres_inside = np.zeros(len(names) + 1)
+    centres_inside, on_study = np.zeros(len(names) + 1), np.zeros(len(names), bool)
     for window in grid.windows:
         near = np.sort(tree.query(shapely.box(*grid.frame(window).bounds)))
         for size in grid.resolutions if len(near) else []:
@@ -56,10 +57,12 @@ def score_on_units(
                 sums[method, size] += sum_by(owner, np.nan_to_num(cells), len(names) + 1)
             if size == grid.finest:
                 centres_inside += sum_by(owner, np.isfinite(cells), len(names) + 1)
+                on_study[unit[near][_lie_on_data(shapes[near], frame, cells)]] = True
 
     area = sum_by(unit, shapely.area(shapes))
     # Small polygons may hold no centre at all, so a few cells are granted.
     scored = np.isfinite(truth) & (centres_inside[:-1] + 4 > 0.9 * area / grid.finest**2)
+    scored &= on_study | (centres_inside[:-1] > 0)
     if not scored.any() or not sums:
         raise InputError(f"{rows.attrs['source']}: no unit with a count lies in the study area.")
     median_km2 = float(np.median(area[scored])) / 1e6
@@ -75,3 +78,11 @@ def score_on_units(
         )
         for (method, size), estimate in sums.items()
     ]
+
+
+def _lie_on_data(shapes: Shapes, frame: Frame, cells: Floats) -> Ints:
+    """The shapes whose inner point is in a cell that has a value."""
+    xy, shape = shapely.get_coordinates(shapely.point_on_surface(shapes), return_index=True)
+    place = np.stack([frame.top - xy[:, 1], xy[:, 0] - frame.left], axis=1) // frame.size
+    inside = ((place >= 0) & (place < frame.shape)).all(axis=1)
+    return shape[inside][np.isfinite(cells.reshape(frame.shape)[*place[inside].astype(int).T])]

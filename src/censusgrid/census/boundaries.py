@@ -44,7 +44,14 @@ def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     for name, part in zip(columns, parts, strict=True):
         if len(blank := np.flatnonzero(part == "")):
             raise InputError(f"{source}: '{name}' is empty in rows {listing(blank + 1)}.")
-    return sum(parts[1:], parts[0])
+    ids = sum(parts[1:], parts[0])
+    distinct = ids[~pd.concat(parts, axis=1).duplicated()]
+    if len(clashes := distinct[distinct.duplicated()].unique()):
+        raise InputError(
+            f"{source}: different values of {listing(columns)} join into the same id: "
+            f"{listing(clashes)}. Pad them with zeros, or add a column of unique ids."
+        )
+    return ids
 
 
 def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes, list[str]]:

@@ -15,7 +15,7 @@ Table = Iterator[Sequence[object]]
 
 _MEASURES = ["n", "mae", "rmse", "pct_rmse", "r", "r2", "pct_misplaced"]
 _FIT_SETTINGS = ["trees", "split_size", "bandwidth"]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
 
 
 def accuracy(scores: Iterable[Score]) -> Table:
@@ -87,5 +87,9 @@ def _rounded(value: float) -> float:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.13g}"
+    if not isinstance(value, str):
+        return value
+    # The writer leaves a lone carriage return unquoted, where it would start a new row.
+    text = value.replace("\r", "\n")
     # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -12,7 +12,8 @@ from ruamel.yaml.error import YAMLError
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError
 
-_UNION_TAGS = {"(one)", "(by year)"}
+_UNION_TAGS = {"(one)", "(by year)", "[key]"}
+_SECTIONS_WITH_KINDS = {"covariates", "reference"}
 _PLAIN_MESSAGES = {
     "extra_forbidden": "unknown key",
     "missing": "this key is required",
@@ -61,6 +62,10 @@ def _merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any
 
 
 def _describe(problem: ErrorDetails) -> str:
-    key = ".".join(str(part) for part in problem["loc"] if part not in _UNION_TAGS)
+    parts = [str(part) for part in problem["loc"] if part not in _UNION_TAGS]
+    if parts and parts[0] in _SECTIONS_WITH_KINDS:
+        # After an entry's name, pydantic puts its kind, which is no key of the config.
+        del parts[2:3]
+    key = ".".join(parts)
     message = _PLAIN_MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     return f"{key}: {message}" if key else message

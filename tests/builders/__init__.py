@@ -1,0 +1,1 @@
+"""Inputs that the tests make up, and ways to run the product on them."""

@@ -1,0 +1,62 @@
+"""A grid of 10 people in each of 2 by 4 cells, scored by hand."""
+
+import numpy as np
+import pytest
+from builders.geodata import X, Y, box, north_up, write_features, write_raster
+from builders.studies import prepare_units
+
+from censusgrid.assess.against_grid import score_on_grid
+from censusgrid.assess.against_units import score_on_units
+from censusgrid.config.assessment import GridReference, UnitsReference
+from censusgrid.errors import InputError
+
+
+@pytest.fixture
+def prepared(tmp_path):
+    return prepare_units(tmp_path, [box(0, 0, 400, 200)], counts=[80])
+
+
+def on_grid(prepared, truth, pixel):
+    path = write_raster(
+        prepared.folder / "truth.tif", np.float32(truth), north_up(X, Y + 200, pixel)
+    )
+    spec, grids = GridReference(kind="grid", path=path), {"areal": prepared.write("areal")[2020]}
+    scores = score_on_grid("truth", spec, 2020, prepared.years[2020].land, grids)
+    return {score.resolution: (score.measures["n"], score.measures["mae"]) for score in scores}
+
+
+def test_cells_without_truth_or_outside_the_study_are_left_out(prepared):
+    truth = [[17, 3, 10, np.nan, 99], [10, 10, 10, 17, 99]]
+    assert on_grid(prepared, truth, 100) == {200: (2, 3.5), 100: (7, 3)}
+
+
+def test_grids_finer_than_the_reference_get_no_score(prepared):
+    assert on_grid(prepared, [[30, 50]], 200) == {200: (2, 10)}
+
+
+@pytest.mark.parametrize(
+    ("truth", "pixel", "complaint"),
+    [([[80]], 400, "coarser than any"), ([[np.nan]], 100, "no data")],
+)
+def test_a_reference_that_can_score_nothing_is_refused(prepared, truth, pixel, complaint):
+    with pytest.raises(InputError, match=complaint):
+        on_grid(prepared, truth, pixel)
+
+
+def on_units(prepared, shapes, people):
+    columns = {"code": list("abcd")[: len(shapes)], "people": people}
+    path = write_features(prepared.folder / "truth.gpkg", shapes, columns)
+    spec = UnitsReference(kind="units", boundaries=path, id="code", counts={"value": "people"})
+    grids = {"areal": prepared.write("areal")[2020]}
+    finest = score_on_units("truth", spec, 2020, prepared.years[2020].land.grid, grids)[-1]
+    return finest.resolution, finest.measures["n"], finest.measures["mae"]
+
+
+def test_cells_go_to_the_polygon_under_their_centre(prepared):
+    shapes = [box(0, 0, 120, 200), box(120, 0, 400, 200), box(400, 0, 900, 900)]
+    assert on_units(prepared, shapes, [24, 56, 999]) == (100, 2, 4)
+
+
+def test_a_small_polygon_far_from_the_study_is_not_scored(prepared):
+    shapes = [box(0, 0, 400, 200), box(5000, 0, 5100, 100)]
+    assert on_units(prepared, shapes, [80, 999]) == (100, 1, 0)

@@ -1,0 +1,92 @@
+"""Configs as people write them, and what they are told when one is wrong."""
+
+import pytest
+
+from censusgrid.config.loading import load_study
+from censusgrid.errors import InputError
+
+CENSUS = """
+census:
+  boundaries: units.shp
+  levels:
+    - {name: street, id: code, counts: {path: counts.csv, value: {2010: old, 2020: new}}}
+"""
+
+
+def load(folder, text, **overrides):
+    (folder / "study.yaml").write_text(text, encoding="utf-8")
+    return load_study(folder / "study.yaml", overrides)
+
+
+def test_only_the_census_is_required_and_paths_start_at_the_config(tmp_path):
+    study = load(tmp_path, CENSUS + "covariates:\n  # none yet")
+    assert study.years == [2010, 2020]
+    assert study.grid.resolutions == [1000, 500, 100]
+    assert study.files() == [str(tmp_path / "units.shp"), str(tmp_path / "counts.csv")]
+
+
+def test_globs_are_sorted_and_a_name_with_brackets_is_no_glob(tmp_path):
+    for name in ("b.tif", "a.tif", "x[1].gpkg", "x1.gpkg"):
+        (tmp_path / name).touch()
+    study = load(tmp_path, CENSUS + "mask: {path: ['*.tif', 'x[1].gpkg']}")
+    assert study.mask.path == [str(tmp_path / name) for name in ("a.tif", "b.tif", "x[1].gpkg")]
+
+
+def test_overrides_are_merged_into_sections(tmp_path):
+    study = load(tmp_path, CENSUS + "stepwise: {trees: 5, keep: 2}", stepwise={"trees": 9})
+    assert (study.stepwise.trees, study.stepwise.keep) == (9, [2])
+
+
+def test_a_layer_of_the_nearest_year_stands_in_and_says_so(tmp_path):
+    layer = "covariates: {lights: {kind: raster, path: {2005: a.tif, 2015: b.tif, 2020: c.tif}}}"
+    study = load(tmp_path, CENSUS + layer)
+    assert study.covariates["lights"].at(2010).path == [str(tmp_path / "a.tif")]
+    assert study.stand_ins() == ["2010 uses lights of 2005"]
+
+
+@pytest.mark.parametrize(("written", "read"), [("NO", "NO"), ("12", "12"), ("'010'", "010")])
+def test_codes_stay_as_they_are_written(tmp_path, written, read):
+    study = load(tmp_path, CENSUS + f"mask: {{path: a.shp, where: {{code: {written}}}}}")
+    assert study.mask.where == {"code": [read]}
+
+
+@pytest.mark.parametrize(
+    ("addition", "line"),
+    [
+        ("sed: 1", "sed: unknown key"),
+        ("grid: {resolutions: [1000, 300]}", "grid.resolutions: 300 m cells do not nest in 1000 m"),
+        ("grid: {resolutions: [1000, 5]}", "grid.resolutions: the coarsest may be at most 100"),
+        ("grid: {resolutions: [0]}", "grid.resolutions.0: Input should be greater than 0"),
+        ("methods: [forest]", "methods: no method forest; there are "),
+        ("methods: [rf, rf]", "methods: one is listed twice"),
+        ("control: ward", "control: no level 'ward'; there are street"),
+        ("years: 2015", "years: no level has counts for 2015"),
+        ("methods: rf\nvalidation: {methods: [mlr]}", "validation.methods: mlr is not in"),
+        ("mask: {}", "mask.path: this key is required"),
+        ("covariates: {a: {path: a.tif}}", "covariates.a: `kind` is required"),
+        ("covariates: {a: {kind: raster, path: a.tif, bnad: 1}}", "covariates.a.bnad: unknown key"),
+        ("covariates: {../a: {kind: raster, path: a.tif}}", "covariates.../a: a name may hold"),
+        ("reference: {a: {kind: grid, path: a.tif}}", "reference.a: say which year"),
+        ("reference: {a: {kind: grid, path: {1990: a.tif}}}", "reference.a: it covers none of"),
+    ],
+)
+def test_a_wrong_setting_gets_one_line_that_starts_with_its_key(tmp_path, addition, line):
+    with pytest.raises(InputError) as caught:
+        load(tmp_path, CENSUS + addition)
+    heading, problem = str(caught.value).splitlines()
+    assert "study.yaml" in heading
+    assert problem.strip().startswith(line)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "holds no settings"),
+        ("census: [", r"(?s)not valid YAML.*line 1"),
+        (CENSUS + "seed: 1\nseed: 2", r'(?s)not valid YAML.*duplicate key "seed"'),
+        ("name: a", "census: this key is required"),
+    ],
+)
+def test_a_file_that_is_no_config_is_refused(tmp_path, text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        load(tmp_path, text)

@@ -1,0 +1,38 @@
+from censusgrid.assess.score import Score
+from censusgrid.publish.summary import summarise
+
+
+def score(method, misplaced, protocol="held_out", resolution=100):
+    measures = {"n": 1200, "pct_misplaced": misplaced}
+    return Score(method, 2020, resolution, protocol, "census", 3.456, measures)
+
+
+def summary(*scores, notes=None, **options):
+    return summarise("town", "rfrk", [2020], scores, notes or {}, **options)
+
+
+def test_the_finest_held_out_score_is_given_beside_the_baseline():
+    text = summary(score("rfrk", 12.34), score("rfrk", 30, resolution=1000), score("areal", 20))
+    assert "rfrk misplaces 12.3 % among 1,200 units of about 3.5 km² (areal: 20.0 %)" in text
+    assert "WARNING" not in text
+
+
+def test_losing_to_the_baseline_is_a_warning():
+    assert "WARNING: rfrk does worse" in summary(score("rfrk", 21), score("areal", 20))
+
+
+def test_an_in_sample_score_is_no_validation():
+    text = summary(score("rfrk", 0.5, "in_sample"))
+    assert "2020: not validated" in text
+    assert "0.5" not in text
+
+
+def test_only_a_simulated_city_is_called_so():
+    assert "simulated" in summary(simulated=True)
+    assert "simulated" not in summary()
+
+
+def test_many_notes_are_left_to_the_table():
+    text = summary(notes={"roads": [f"note {index}" for index in range(20)]})
+    assert text.count("roads: note") == 12
+    assert "and 8 more in notes.csv" in text

@@ -1,0 +1,58 @@
+import ast
+from pathlib import Path
+
+import pytest
+
+import censusgrid
+from censusgrid.fit.registry import METHODS
+from censusgrid.workflow.fingerprint import code_files
+from censusgrid.workflow.paths import shipped
+
+SOURCE = Path(censusgrid.__file__).parents[1]
+SCRIPTS = sorted(shipped("scripts").glob("*.py"))
+MODULES = sorted(SOURCE.glob("censusgrid/**/*.py"))
+
+
+def file_of(module):
+    return SOURCE / f"{module.replace('.', '/')}.py"
+
+
+def imported_files(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (file_of(alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import, which the scan cannot follow"
+            yield file_of(node.module)
+            yield from (file_of(f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def reachable(*paths):
+    found, pending = set(), list(paths)
+    while pending:
+        if (path := pending.pop()) in {*MODULES, *SCRIPTS} - found:
+            found.add(path)
+            pending += imported_files(path)
+    return found
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.stem)
+def test_the_import_scan_agrees_with_the_parser(script):
+    assert code_files(script.stem) == reachable(script)
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        *sorted({method.module for method in METHODS.values() if method.module}),
+        *(f"censusgrid.covariates.{path.stem}" for path in MODULES if path.match("covariates/*")),
+    ],
+)
+def test_modules_loaded_by_name_are_followed_too(module):
+    assert code_files("fit", module) == reachable(shipped("scripts") / "fit.py", file_of(module))
+
+
+def test_packages_hold_no_code_since_the_scan_skips_them():
+    packages = [path for path in MODULES if path.name == "__init__.py"]
+    assert packages
+    assert not [path for path in packages if len(ast.parse(path.read_text()).body) > 1]

@@ -1,18 +1,31 @@
-"""Settings of each kind of covariate."""
+"""Settings of each kind of covariate that reads files, and the union of all kinds."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from censusgrid.config.fields import Name, OneOrMore, Yearly
+from censusgrid.config.derived import (
+    ComponentCovariate,
+    DensityTypeCovariate,
+    FormulaCovariate,
+    SmoothCovariate,
+    UnmixCovariate,
+    ZonesCovariate,
+)
+from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
+from censusgrid.config.formulas import Formulas, names_in, uses_statistics
+from censusgrid.config.layered import AnyKind
 from censusgrid.config.sources import Source
+from censusgrid.errors import listing
+
+ASPECTS = ["shady", "semi_shady", "sunny", "semi_sunny"]
 
 
-class Layered(Source):
-    """Keys that every covariate has."""
+class Layered(AnyKind, Source):
+    """Keys of a covariate that reads one source."""
 
-    fill: Literal["nearest"] | float = "nearest"
-    """What a cell without data takes: the nearest value, or a number."""
+    def layer_names(self) -> list[str] | None:
+        return [""]
 
 
 class RasterCovariate(Layered):
@@ -35,8 +48,8 @@ class CountCovariate(Layered):
     """What a cell without data takes. Anything but 0 adds to the sum."""
 
 
-class Classified(Layered):
-    """Keys of a covariate that has one layer per class."""
+class Classified(Source):
+    """Keys of a source that gives one layer per class."""
 
     field: Yearly[str] | None = None
     """The column of a vector file that holds the class."""
@@ -50,13 +63,20 @@ class Classified(Layered):
         return self
 
 
-class ClassesCovariate(Classified):
+class LayeredByClass(Layered, Classified):
+    """Keys of a covariate that has one layer per class."""
+
+    def layer_names(self) -> list[str] | None:
+        return list(self.classes) if self.classes else None
+
+
+class ClassesCovariate(LayeredByClass):
     """The share of a cell in each class of a raster or of polygons."""
 
     kind: Literal["classes"]
 
 
-class DensityCovariate(Classified):
+class DensityCovariate(LayeredByClass):
     """Points, or kilometres of line, per square kilometre."""
 
     kind: Literal["density"]
@@ -64,6 +84,98 @@ class DensityCovariate(Classified):
     """Which features to use in a mixed file. Default: the more frequent."""
     bandwidth: PositiveFloat | None = None
     """Radius in metres of a quartic kernel. Default: each method smooths in its own way."""
+    merge: list[Classified] = Field(default_factory=list)
+    """More sources of the same things. Each adds only what those before it lack."""
+    same_within: PositiveFloat = Field(default=25.0, le=1000)
+    """How many metres apart two sources may draw the same point or line."""
+
+    def parts(self) -> list[Section]:
+        return list(self.merge)
+
+    def at(self, year: int) -> Self:
+        return super().at(year).model_copy(update={"merge": [each.at(year) for each in self.merge]})
+
+    def layer_names(self) -> list[str] | None:
+        return None if self.merge else super().layer_names()
+
+
+class DistanceCovariate(LayeredByClass):
+    """Metres from a cell's centre to the nearest feature."""
+
+    kind: Literal["distance"]
+    geometry: Literal["points", "lines", "polygons"] | None = None
+    """Which features to use in a mixed file. Default: the most frequent."""
+    limit: PositiveFloat = 5000.0
+    """The distance given to cells that are farther than this from every feature."""
+
+
+class BuildingsCovariate(Layered):
+    """Layers measured on building footprints."""
+
+    kind: Literal["buildings"]
+    layers: OneOrMore[Literal["count", "area", "height", "volume"]] | None = None
+    """Default: `count` and `area`, and the other two where `height` or `floors` is set."""
+    height: Yearly[str] | None = None
+    """The column of heights in metres."""
+    floors: Yearly[str] | None = None
+    """The column of numbers of floors, for buildings without a height."""
+    floor_height: PositiveFloat = 3.0
+    """Metres per floor."""
+    default_height: PositiveFloat | None = None
+    """Metres for a building with neither. Default: the median of the others."""
+
+    @model_validator(mode="after")
+    def _check_heights(self) -> Self:
+        if {"height", "volume"} & set(self.layers or []) and not (self.height or self.floors):
+            raise ValueError("the layers height and volume need the column `height` or `floors`")
+        return self
+
+    def layer_names(self) -> list[str]:
+        upright = ["height", "volume"] if self.height or self.floors else []
+        return list(dict.fromkeys(self.layers or ["count", "area", *upright]))
+
+
+class Band(Source):
+    """One quantity of a product that has several."""
+
+    scale: float = 1.0
+    """Multiplies the stored values."""
+    offset: float = 0.0
+    """Is added after `scale`."""
+
+
+class BandsCovariate(AnyKind):
+    """An index of several rasters, worked out per pixel and date and only then averaged."""
+
+    kind: Literal["bands"]
+    bands: dict[Name, Band] = Field(min_length=1)
+    """The rasters, by the name that formulas use. Their dates are paired in order."""
+    formula: Formulas | None = None
+    """Such as `ndvi * nir`, or layer names with a formula each. Default: a layer per band."""
+    composite: Literal["max", "min", "mean", "median", "sum"] | None = None
+    """How the results of several dates become one value."""
+
+    @model_validator(mode="after")
+    def _check_formulas(self) -> Self:
+        for formula in self.formulas().values():
+            if unknown := [name for name in names_in(formula) if name not in self.bands]:
+                raise ValueError(f"no band {listing(unknown)}; there are {listing(self.bands)}")
+            if uses_statistics(formula):
+                raise ValueError("the study's statistics need a covariate of `kind: formula`")
+        return self
+
+    def formulas(self) -> dict[str, str]:
+        return self.formula or {name: repr(name) for name in self.bands}
+
+    def layer_names(self) -> list[str]:
+        return list(self.formulas())
+
+    def parts(self) -> list[Section]:
+        return list(self.bands.values())
+
+    def at(self, year: int) -> Self:
+        bands = {name: band.at(year) for name, band in self.bands.items()}
+        return self.model_copy(update={"bands": bands})
 
 
 class TerrainCovariate(Layered):
@@ -77,8 +189,25 @@ class TerrainCovariate(Layered):
     gentle_slope: PositiveFloat = 5.0
     """The steepest slope, in degrees, that counts as gentle."""
 
+    def layer_names(self) -> list[str]:
+        names = (name for each in self.layers for name in (ASPECTS if each == "aspect" else [each]))
+        return list(dict.fromkeys(names))
+
 
 Covariate = Annotated[
-    RasterCovariate | CountCovariate | ClassesCovariate | DensityCovariate | TerrainCovariate,
+    RasterCovariate
+    | CountCovariate
+    | ClassesCovariate
+    | DensityCovariate
+    | DistanceCovariate
+    | BuildingsCovariate
+    | TerrainCovariate
+    | BandsCovariate
+    | FormulaCovariate
+    | SmoothCovariate
+    | ComponentCovariate
+    | UnmixCovariate
+    | ZonesCovariate
+    | DensityTypeCovariate,
     Field(discriminator="kind"),
 ]

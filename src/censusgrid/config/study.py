@@ -9,6 +9,7 @@ from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year
+from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Stepwise
 from censusgrid.config.sources import Mask
 from censusgrid.errors import listing
@@ -92,6 +93,7 @@ class Study(Section):
             raise ValueError(f"control: no level {self.control!r}; there are {listing(levels)}")
         if len({name.casefold() for name in self.covariates}) < len(self.covariates):
             raise ValueError("covariates: two names differ only by case")
+        check_lineage(self.covariates)
         return self
 
     def validated_methods(self) -> list[str]:

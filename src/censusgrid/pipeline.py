@@ -1,6 +1,8 @@
 """The stages in one process, for notebooks. Pieces stay in memory, and nothing is cached."""
 
-from collections.abc import Mapping
+import hashlib
+import pickle
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,7 @@ from censusgrid.census.mask import open_mask
 from censusgrid.census.pieces import Land
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import Knowledge, YearCounts
+from censusgrid.config.lineage import reads_counts
 from censusgrid.config.study import Study
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
@@ -28,7 +31,7 @@ from censusgrid.fit.stepwise.summaries import summarise
 from censusgrid.fit.task import Evidence, Task
 from censusgrid.krige.residuals import add_residuals
 from censusgrid.workflow import paths
-from censusgrid.workflow.plan import of_vintage, vintage
+from censusgrid.workflow.plan import covariate_vintage, input_vintages, of_vintage, vintage
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Year:
     land: Land
     census: YearCounts
     covariates: Stack
+    """The predictors, but for those that come from the counts."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,24 @@ class Prepared:
     folder: Path
     years: dict[int, Year]
     threads: int = 1
+    cuts: Sequence[Windowed] = ()
+
+    def predictors(self, year: int, knowledge: Knowledge) -> Stack:
+        """What a method sees if it knows no more of the counts than this."""
+        each = self.years[year]
+        files = list(each.covariates.paths)
+        for name, spec in self.study.covariates.items():
+            if reads_counts(spec) and not spec.intermediate:
+                # Named by what is known, so that no fold's layer takes the place of another's.
+                fold = hashlib.sha256(pickle.dumps(knowledge.training)).hexdigest()[:12]
+                files.append(
+                    self.folder / paths.fill(paths.FROM_COUNTS, name=name, fold=fold, year=year)
+                )
+                given = [each.land, knowledge]
+                build_covariate(
+                    name, spec, each.land.grid, self.cuts, files[-1], self.threads, given
+                )
+        return Stack(files)
 
     def counts(
         self, method: str, knowledge: Mapping[int, Knowledge] | None = None
@@ -57,10 +79,9 @@ class Prepared:
         for year, each in self.years.items():
             known = knowledge[year] if knowledge else each.census.knowledge()
             windows, bandwidths = each.land.grid.windows, study.stepwise.bandwidths()
-            summaries = summarise(each.land, each.covariates, bandwidths, windows * kind.stepwise)
-            evidence[year] = Evidence(
-                each.land, each.covariates, known, summaries.collect(threads), {}
-            )
+            covariates = self.predictors(year, known)
+            summaries = summarise(each.land, covariates, bandwidths, windows * kind.stepwise)
+            evidence[year] = Evidence(each.land, covariates, known, summaries.collect(threads), {})
         findings = None
         for size in kind.steps(study.grid.resolutions):
             task = Task(evidence, size, study.settings_of(method), study.seed, threads, findings)
@@ -121,7 +142,9 @@ def prepare(
     def covariate(name: str, label: str) -> Path:
         path = folder / paths.fill(paths.COVARIATE, name=name, vintage=label)
         spec = of_vintage(study.covariates[name], label)
-        build_covariate(name, spec, grid, list(cuts.values()), path, threads)
+        inputs = [covariate(*each) for each in input_vintages(study, name, label).items()]
+        given = [Stack(inputs)] if inputs else []
+        build_covariate(name, spec, grid, list(cuts.values()), path, threads, given)
         return path
 
     years = {}
@@ -133,6 +156,10 @@ def prepare(
             read_year(
                 study.census.at(year), year, units[label].hierarchy, rows[label], study.control
             ),
-            Stack(covariate(name, vintage(spec, year)) for name, spec in study.covariates.items()),
+            Stack(
+                covariate(name, covariate_vintage(study, name, year))
+                for name, spec in study.covariates.items()
+                if not spec.intermediate and not reads_counts(spec)
+            ),
         )
-    return Prepared(study, folder, years, threads)
+    return Prepared(study, folder, years, threads, list(cuts.values()))

@@ -5,7 +5,7 @@ rule summarise:
     output:
         paths.SUMMARIES,
     log:
-        "logs/summarise/{year}-{tile}.log",
+        "logs/summarise/{fold}-{year}-{tile}.log",
     conda:
         ENVIRONMENT
     threads: effort.threads(3)

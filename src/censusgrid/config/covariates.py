@@ -132,7 +132,7 @@ class BuildingsCovariate(Layered):
 
     def layer_names(self) -> list[str]:
         upright = ["height", "volume"] if self.height or self.floors else []
-        return list(dict.fromkeys(self.layers or ["count", "area", *upright]))
+        return list(dict.fromkeys(self.layers)) if self.layers else ["count", "area", *upright]
 
 
 class Band(Source):

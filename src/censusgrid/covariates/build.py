@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from censusgrid.config.covariates import Covariate
-from censusgrid.config.fields import undated
 from censusgrid.core import geotiff
 from censusgrid.core.arrays import Bools, Floats
 from censusgrid.core.files import replacing
@@ -30,9 +29,14 @@ def build_covariate(
     cuts: Sequence[Windowed],
     path: str | Path,
     threads: int = 1,
+    given: Sequence[object] = (),
 ) -> list[str]:
-    """The study area is what any of `cuts` covers. Returns notes on what was filled or skipped."""
-    renderer: Renderer = import_module(module_of(spec)).renderer(spec, grid)
+    """The study area is what any of `cuts` covers. Returns notes on what was filled or skipped.
+
+    `given` is what the kind reads besides files: the `Stack` of the covariates that it names, or
+    for one that reads counts the `Land` and the `Knowledge`.
+    """
+    renderer: Renderer = import_module(module_of(spec)).renderer(spec, grid, *given)
     names = [f"{name}.{layer}" if layer else name for layer in renderer.names]
     statistics, overview = _Statistics(len(names)), Overview(grid.extent(), len(names))
 
@@ -54,14 +58,15 @@ def build_covariate(
             statistics.add(values[:, inside])
             geotiff.write_frame(raster, grid.frame(window), values)
 
-        waiting, gap_cells = [], 0
+        waiting, cells, gap_cells = [], 0, 0
         for window, (values, inside) in Lazy(draw, grid.windows).stream(threads):
-            gaps = inside & np.isnan(values[0])
+            gaps = inside & np.isnan(values).any(axis=0)
+            cells += int(inside.sum())
             gap_cells += int(gaps.sum())
             if spec.fill == "nearest":
                 overview.add(grid.frame(window), values, inside & ~gaps)
             else:
-                values[:, gaps] = spec.fill
+                _fill(values, gaps, spec.fill)
             if spec.fill == "nearest" and gaps.any():
                 waiting.append(window)
                 np.save(unfinished, values)
@@ -69,15 +74,16 @@ def build_covariate(
             else:
                 finish(window, values, inside)
 
+        if gap_cells == cells:
+            subject = listing(spec.files()) or f"The covariate {name}"
+            raise InputError(f"{subject} has no data in the study area.")
         unfinished.seek(0)
         for window in waiting:
             values, inside = np.load(unfinished), np.load(unfinished)
-            gaps = inside & np.isnan(values[0])
-            values[:, gaps] = overview.nearest(grid.frame(window), gaps)
+            gaps = inside & np.isnan(values).any(axis=0)
+            _fill(values, gaps, overview.nearest(grid.frame(window), gaps))
             finish(window, values, inside)
 
-        if gap_cells == statistics.cells:
-            raise InputError(f"{listing(undated(spec.path))} has no data in the study area.")
         layers = statistics.layers(names, renderer)
         gap_share = gap_cells / statistics.cells
         raster.descriptions = names
@@ -88,6 +94,11 @@ def build_covariate(
         filling = "the nearest value" if spec.fill == "nearest" else f"{spec.fill:g}"
         notes.append(f"{100 * gap_share:.3g} % of the cells had no data and took {filling}")
     return notes
+
+
+def _fill(values: Floats, gaps: Bools, filling: Floats | float) -> None:
+    """A layer that has a value in a cell keeps it, though another has none."""
+    values[:, gaps] = np.where(np.isnan(values[:, gaps]), filling, values[:, gaps])
 
 
 class _Statistics:

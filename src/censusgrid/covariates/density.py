@@ -1,66 +1,85 @@
 """`kind: density`."""
 
+import math
+
 import numpy as np
 import shapely
 
-from censusgrid.config.covariates import DensityCovariate
+from censusgrid.config.covariates import Classified, DensityCovariate
 from censusgrid.config.fields import undated
-from censusgrid.core.arrays import Floats, Ints, sum_by
+from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import cell_areas
 from censusgrid.covariates.classes import feature_classes
 from censusgrid.covariates.kernels import convolve, quartic
 from censusgrid.covariates.layers import Renderer
+from censusgrid.covariates.merging import merged
+from censusgrid.covariates.places import binned, in_cells
+from censusgrid.covariates.segments import segments
+from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.features import Features, Geometry
+
+# Whether a feature is a repeat depends on its neighbours, and on theirs.
+_MERGE_REACH = 10
 
 
 def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
     kernel = quartic(spec.bandwidth or 0, grid.finest)
     halo = len(kernel) // 2
+    margin = math.ceil(_MERGE_REACH * spec.same_within / grid.finest) if spec.merge else 0
     wanted: list[Geometry] = [spec.geometry] if spec.geometry else ["points", "lines"]
-    features = Features(spec, grid, wanted, undated(spec.field), halo)
-    classes, notes = feature_classes(spec, features.values)
-    are_points = features.geometry == "points"
+    sources, notes = [], []
+    parts: list[Classified] = [spec, *spec.merge]
+    for part in parts:
+        features = Features(part, grid, wanted, undated(part.field), halo + margin)
+        classes, remarks = feature_classes(part, features.values)
+        sources.append((features, classes))
+        wanted = [features.geometry]
+        notes += features.notes() + remarks
+    names = list(dict.fromkeys(name for _, classes in sources for name in classes))
+    if "" in names and len(names) > 1:
+        raise InputError(
+            f"Some sources of {listing(undated(spec.path))} have classes and some have none. "
+            "Give each source under `merge` a `field` and `classes` of its own, or give none any."
+        )
+    are_points = wanted == ["points"]
 
     def render(window: int) -> Floats:
-        shapes, codes = features.within(window)
-        frame = grid.frame(window).padded(halo)
-        feature, cell, amount = (_points if are_points else _line_kilometres)(shapes, frame)
-        members = (np.isin(codes, each)[feature] for each in classes.values())
-        tallies = [sum_by(cell[member], amount[member], frame.cells) for member in members]
-        smoothed = convolve(np.reshape(tallies, (-1, *frame.shape)), kernel)
-        return smoothed / cell_areas(grid.frame(window))
+        found = [(*features.within(window), classes) for features, classes in sources]
+        frame, tallies = grid.frame(window).padded(halo), []
+        for name in names:
+            members = [shapes[np.isin(codes, of.get(name, []))] for shapes, codes, of in found]
+            shapes = merged(members, are_points, spec.same_within)
+            tallies.append((_points if are_points else _line_kilometres)(shapes, frame))
+        return convolve(np.stack(tallies), kernel) / cell_areas(grid.frame(window))
 
-    notes = features.notes() + notes
     if spec.bandwidth:
-        return Renderer(list(classes), "count", 0, render, notes)
-    return Renderer(list(classes), "points" if are_points else "lines", 0, render, notes)
+        return Renderer(names, "count", 0, render, notes)
+    return Renderer(names, "points" if are_points else "lines", 0, render, notes)
 
 
-def _points(shapes: Shapes, frame: Frame) -> tuple[Ints, Ints, Floats]:
-    xy, feature = shapely.get_coordinates(shapes, return_index=True)
-    return _binned(feature, _in_cells(xy, frame), np.ones(len(xy)), frame)
+def _points(shapes: Shapes, frame: Frame) -> Floats:
+    xy = shapely.get_coordinates(shapes)
+    return binned(in_cells(xy, frame), np.ones(len(xy)), frame)
 
 
-def _line_kilometres(shapes: Shapes, frame: Frame) -> tuple[Ints, Ints, Floats]:
+def _line_kilometres(shapes: Shapes, frame: Frame) -> Floats:
     """Exact lengths: every segment is split where it crosses a cell's edge."""
-    lines, feature = shapely.get_parts(shapes, return_index=True)
-    xy, line = shapely.get_coordinates(lines, return_index=True)
-    vertices, joined = _in_cells(xy, frame), line[1:] == line[:-1]
-    start, step = vertices[:-1][joined], np.diff(vertices, axis=0)[joined]
+    start, end = (in_cells(xy, frame) for xy in segments(shapes).swapaxes(0, 1))
+    step = end - start
 
     whole = np.arange(len(start))
-    segments, positions = [whole, whole], [np.zeros(len(start)), np.ones(len(start))]
+    owners, positions = [whole, whole], [np.zeros(len(start)), np.ones(len(start))]
     for axis, edges in enumerate(frame.shape):
         ends = start[:, axis], start[:, axis] + step[:, axis]
         first = (np.floor(np.minimum(*ends)) + 1).clip(0)
         crossings = (np.ceil(np.maximum(*ends)).clip(max=edges + 1) - first).clip(0).astype(int)
         segment = np.repeat(whole, crossings)
         nth = np.arange(len(segment)) - np.repeat(np.cumsum(crossings) - crossings, crossings)
-        segments.append(segment)
+        owners.append(segment)
         positions.append((first[segment] + nth - start[segment, axis]) / step[segment, axis])
-    segment, position = np.concatenate(segments), np.concatenate(positions)
+    segment, position = np.concatenate(owners), np.concatenate(positions)
     order = np.lexsort((position, segment))
     segment, position = segment[order], position[order]
 
@@ -68,16 +87,4 @@ def _line_kilometres(shapes: Shapes, frame: Frame) -> tuple[Ints, Ints, Floats]:
     segment, span = segment[1:][inner], np.diff(position)[inner]
     middle = start[segment] + step[segment] * (position[:-1][inner] + span / 2)[:, None]
     kilometres = np.hypot(*step.T)[segment] * span * frame.size / 1000
-    return _binned(feature[line[1:][joined]][segment], middle, kilometres, frame)
-
-
-def _in_cells(xy: Floats, frame: Frame) -> Floats:
-    return np.stack([frame.top - xy[:, 1], xy[:, 0] - frame.left], axis=1) / frame.size
-
-
-def _binned(
-    feature: Ints, place: Floats, amount: Floats, frame: Frame
-) -> tuple[Ints, Ints, Floats]:
-    inside = ((place >= 0) & (place < frame.shape)).all(axis=1)
-    row, column = place[inside].astype(np.intp).T
-    return feature[inside], row * frame.columns + column, amount[inside]
+    return binned(middle, kilometres, frame)

@@ -16,9 +16,10 @@ from censusgrid.covariates.layers import Layer
 
 class Stack:
     def __init__(self, paths: Iterable[str | Path]) -> None:
+        self.paths = list(paths)
         self.layers: dict[str, Layer] = {}
         self._bands: dict[str, tuple[str | Path, int]] = {}
-        for path in paths:
+        for path in self.paths:
             with rasterio.open(path) as raster:
                 for band, fields in enumerate(json.loads(raster.tags()["layers"]), 1):
                     self.layers[fields["name"]] = Layer(**fields)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from censusgrid.config.covariates import TerrainCovariate
+from censusgrid.config.covariates import ASPECTS, TerrainCovariate
 from censusgrid.core.arrays import Floats, block_sum, ratio
 from censusgrid.core.grid import Grid
 from censusgrid.core.ground import cell_areas, latitude
@@ -10,7 +10,6 @@ from censusgrid.covariates.layers import Renderer
 from censusgrid.retrieve.rasters import open_scenes
 from censusgrid.retrieve.regrid import levels
 
-_SECTORS = ["shady", "semi_shady", "sunny", "semi_sunny"]
 _MAX_REFINEMENT = 3
 _FLAT_DEGREES = 0.01
 
@@ -20,11 +19,10 @@ def renderer(spec: TerrainCovariate, grid: Grid) -> Renderer:
     pixel = scenes[0].pixel_metres(grid.extent())
     # Slopes flatten when measured over long distances, so they are taken near the source's scale.
     factor = int(np.clip(round(grid.finest / pixel), 1, _MAX_REFINEMENT))
-    sectors = _SECTORS
+    sectors = ASPECTS
     if latitude(grid.extent()) < 0:
         sectors = ["sunny", "semi_shady", "shady", "semi_sunny"]
-    names = [name for each in spec.layers for name in (_SECTORS if each == "aspect" else [each])]
-    names = list(dict.fromkeys(names))
+    names = spec.layer_names()
 
     def render(window: int) -> Floats:
         frame = grid.frame(window).refined(factor)

@@ -1,23 +1,32 @@
 """The named inputs of each rule that has more than a line's worth, from its wildcards."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
-from censusgrid.config.fields import Section
+from censusgrid.config.lineage import reads_counts
 from censusgrid.fit.registry import METHODS
 from censusgrid.workflow import paths
 from censusgrid.workflow.job import keyed
 from censusgrid.workflow.paths import EVERY, fill
-from censusgrid.workflow.plan import Inputs, Plan, Step, vintage
+from censusgrid.workflow.plan import Inputs, Plan, Step, covariate_vintage
 
 
 @dataclass(frozen=True)
 class RuleInputs:
     plan: Plan
 
+    def covariate_from_counts(self, wildcards: Any) -> Inputs:
+        year = wildcards.year
+        knowledge = fill(paths.KNOWLEDGE, fold=wildcards.fold, year=year)
+        return self.plan.land(year) | {
+            keyed("knowledge", year): knowledge,
+            "cuts": self.plan.cuts(),
+        }
+
     def summarise(self, wildcards: Any) -> Inputs:
         year = wildcards.year
-        covariates: Inputs = {keyed("covariates", year): self.plan.covariates(year)}
+        covariates: Inputs = {keyed("covariates", year): self.plan.predictors(year, wildcards.fold)}
         return self.plan.land(year, wildcards.tile) | covariates
 
     def fit(self, wildcards: Any) -> Inputs:
@@ -99,14 +108,19 @@ class RuleInputs:
     def notes(self) -> dict[str, str]:
         """The files of notes, by their subject."""
         study = self.plan.study
-        layers: list[tuple[str, Section, str]] = [
-            ("boundaries", study.census.outline(), paths.UNIT_NOTES),
-            *((name, spec, paths.COVARIATE_NOTES) for name, spec in study.covariates.items()),
-        ]
+        files = {
+            ("boundaries", label): fill(paths.UNIT_NOTES, vintage=label)
+            for label in self.plan.unit_vintages()
+        }
+        for (name, spec), year in product(study.covariates.items(), study.years):
+            if reads_counts(spec):
+                label, pattern = str(year), fill(paths.FROM_COUNTS_NOTES, fold=EVERY, year=year)
+            else:
+                label, pattern = covariate_vintage(study, name, year), paths.COVARIATE_NOTES
+            files[name, label] = fill(pattern, name=name, vintage=label)
         return {
-            name if label == EVERY else f"{name} {label}": fill(pattern, name=name, vintage=label)
-            for name, layer, pattern in layers
-            for label in (vintage(layer, year) for year in study.years)
+            name if label == EVERY else f"{name} {label}": file
+            for (name, label), file in files.items()
         }
 
     def _knowledge(self, step: Step, year: int | str) -> Inputs:
@@ -119,10 +133,9 @@ class RuleInputs:
 
     def _evidence(self, step: Step, year: int | str, tile: str | None) -> Inputs:
         inputs = self.plan.land(year, tile) | self._knowledge(step, year)
-        inputs[keyed("covariates", year)] = self.plan.covariates(year)
+        inputs[keyed("covariates", year)] = self.plan.predictors(year, step.fold)
         if METHODS[step.method].stepwise:
-            summaries = fill(paths.SUMMARIES, year=year)
-            inputs[keyed("summaries", year)] = self.plan.tiled(summaries, tile)
+            inputs[keyed("summaries", year)] = self.plan.summaries(year, step.fold, tile)
         return inputs | self._coarser(step, year, tile)
 
     def _final_counts(self, wildcards: Any, fold: str) -> list[str]:

@@ -20,7 +20,9 @@ FOLDS = "work/folds/{year}.pickle"
 
 COVARIATE = "results/covariates/{name}/{vintage}.tif"
 COVARIATE_NOTES = "work/covariates/{name}/{vintage}.pickle"
-SUMMARIES = "work/summaries/{year}/{tile}.zip"
+FROM_COUNTS = "work/from_counts/{name}/{fold}/{year}.tif"
+FROM_COUNTS_NOTES = "work/from_counts/{name}/{fold}/{year}.pickle"
+SUMMARIES = "work/summaries/{fold}/{year}/{tile}.zip"
 
 _STEP = "work/methods/{method}/{fold}/{resolution}m"
 MODELS = _STEP + "/models.pickle"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from censusgrid.config.fields import Section, nearest_year
+from censusgrid.config.lineage import calendars, reads_counts
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
 from censusgrid.fit.registry import METHODS
@@ -21,6 +22,20 @@ def vintage(section: Section | None, year: int) -> str:
     """Years of one vintage share whatever is built from the section."""
     dates = section.dates() if section else set()
     return str(nearest_year(dates, year)) if dates else EVERY
+
+
+def covariate_vintage(study: Study, name: str, year: int) -> str:
+    """Where its files are given for different years, each year may combine them differently."""
+    dates, *others = calendars(study.covariates, name) or [frozenset[int]()]
+    return str(year if others else nearest_year(set(dates), year)) if dates else EVERY
+
+
+def input_vintages(study: Study, name: str, label: str) -> dict[str, str]:
+    """The covariates that one is derived from, each with its vintage."""
+    return {
+        each: label if label == EVERY else covariate_vintage(study, each, int(label))
+        for each in study.covariates[name].inputs()
+    }
 
 
 def of_vintage(section: Any, label: str) -> Any:
@@ -62,7 +77,13 @@ class Plan:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)
 
     def covariate(self, wildcards: Any) -> Section:
-        return of_vintage(self.study.covariates[wildcards.name], wildcards.vintage)
+        """Showing it to the methods, or hiding it, does not rebuild it."""
+        spec = self.study.covariates[wildcards.name].model_copy(update={"intermediate": False})
+        return of_vintage(spec, wildcards.get("vintage", EVERY))
+
+    def covariate_inputs(self, wildcards: Any) -> list[str]:
+        labels = input_vintages(self.study, wildcards.name, wildcards.vintage)
+        return [fill(paths.COVARIATE, name=name, vintage=label) for name, label in labels.items()]
 
     def reference(self, wildcards: Any) -> Section:
         return self.study.reference[wildcards.name].at(int(wildcards.year))
@@ -90,10 +111,31 @@ class Plan:
         return {"grid": paths.GRID, keyed("pieces", year): self.tiled(pieces, tile)}
 
     def covariates(self, year: int | str) -> list[str]:
+        """All that can be built without the counts."""
         return [
-            fill(paths.COVARIATE, name=name, vintage=vintage(spec, int(year)))
+            self._covariate_file(name, year, EVERY)
             for name, spec in sorted(self.study.covariates.items())
+            if not reads_counts(spec)
         ]
+
+    def predictors(self, year: int | str, fold: str) -> list[str]:
+        """The covariates that methods see."""
+        return [
+            self._covariate_file(name, year, fold)
+            for name, spec in sorted(self.study.covariates.items())
+            if not spec.intermediate
+        ]
+
+    def summaries(self, year: int | str, fold: str, tile: str | None) -> list[str]:
+        """Folds share them unless a predictor comes from the counts."""
+        shared = self.predictors(year, fold) == self.predictors(year, EVERY)
+        return self.tiled(fill(paths.SUMMARIES, year=year, fold=EVERY if shared else fold), tile)
+
+    def _covariate_file(self, name: str, year: int | str, fold: str) -> str:
+        if reads_counts(self.study.covariates[name]):
+            return fill(paths.FROM_COUNTS, name=name, fold=fold, year=year)
+        label = covariate_vintage(self.study, name, int(year))
+        return fill(paths.COVARIATE, name=name, vintage=label)
 
     def before(self, step: Step) -> Step | None:
         steps = METHODS[step.method].steps(self.study.grid.resolutions)

@@ -1,0 +1,80 @@
+"""`kind: bands`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rasterio.windows import Window
+
+from censusgrid.config.covariates import Band, BandsCovariate
+from censusgrid.core.arrays import Floats
+from censusgrid.core.grid import Frame, Grid
+from censusgrid.covariates.arithmetic import Formula
+from censusgrid.covariates.layers import Renderer
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.rasters import Scene, open_scenes
+from censusgrid.retrieve.regrid import levels
+
+
+@dataclass(frozen=True)
+class _Computed(Scene):
+    """A scene whose dates are worked out rather than read."""
+
+    of_date: Callable[[int, Window], Floats]
+
+    def _read_band(self, path: str, band: int, window: Window) -> Floats:
+        return self.of_date(band, window)
+
+
+def renderer(spec: BandsCovariate, grid: Grid) -> Renderer:
+    layers = [_scenes(spec, Formula(text), grid.extent()) for text in spec.formulas().values()]
+
+    def render(window: int) -> Floats:
+        return np.stack([levels(scenes, grid.frame(window)) for scenes in layers])
+
+    pixel = min(scenes[0].pixel_metres(grid.extent()) for scenes in layers)
+    return Renderer(spec.layer_names(), "level", pixel, render)
+
+
+def _scenes(spec: BandsCovariate, formula: Formula, extent: Frame) -> list[Scene]:
+    by_band = {name: _dates(spec.bands[name], spec, extent) for name in formula.names}
+    if len({frozenset(lattices) for lattices in by_band.values()}) > 1:
+        raise InputError(
+            f"The bands {listing(by_band)} do not have the same pixels and tiles. Make each a "
+            "covariate of `kind: raster`, and combine them with `kind: formula`."
+        )
+    return [
+        _computed(spec, formula, {name: dates[lattice] for name, dates in by_band.items()})
+        for lattice in by_band[formula.names[0]]
+    ]
+
+
+def _dates(band: Band, spec: BandsCovariate, extent: Frame) -> dict[object, list[Scene]]:
+    """By tile. A band with a `composite` of its own is one date."""
+    source = band.model_copy(update={"composite": band.composite or spec.composite})
+    return {
+        (scene.crs, scene.transform, scene.shape): (
+            [scene] if band.composite else [replace(scene, bands=[date]) for date in scene.bands]
+        )
+        for scene in open_scenes(source, extent)
+    }
+
+
+def _computed(spec: BandsCovariate, formula: Formula, dates: dict[str, list[Scene]]) -> Scene:
+    numbers = {len(scenes) for scenes in dates.values()}
+    if len(numbers - {1}) > 1:
+        counted = listing(f"{name} has {len(scenes)}" for name, scenes in dates.items())
+        raise InputError(f"The dates of the bands cannot be paired: {counted}.")
+
+    def of_date(date: int, window: Window) -> Floats:
+        values = {
+            name: scenes[date % len(scenes)].read(window) * band.scale + band.offset
+            for name, scenes in dates.items()
+            for band in [spec.bands[name]]
+        }
+        return formula(values, {})
+
+    model = dates[formula.names[0]][0]
+    source = model.source.model_copy(update={"composite": spec.composite})
+    model = replace(model, source=source, bands=[("", date) for date in range(max(numbers))])
+    return _Computed(**vars(model), of_date=of_date)

@@ -1,0 +1,104 @@
+"""`kind: buildings`."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from censusgrid.config.covariates import BuildingsCovariate
+from censusgrid.config.fields import undated
+from censusgrid.core.arrays import Floats, ratio, sum_by
+from censusgrid.core.coverage import Shapes, coverage
+from censusgrid.core.grid import Frame, Grid
+from censusgrid.covariates.layers import Renderer
+from censusgrid.covariates.places import binned, in_cells
+from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.features import Features
+from censusgrid.retrieve.labels import as_text, column
+
+# Footprints reach a window whole up to this size, so that all windows agree on their centres.
+_LARGEST_METRES = 2000
+_TALLEST_METRES = 1000
+_HEIGHT = "_height"
+
+
+def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
+    footprints, names = _Footprints(spec, grid), spec.layer_names()
+    heights: Floats = np.zeros(len(footprints.values))
+    notes = footprints.notes()
+    if {"height", "volume"} & set(names):
+        heights, remarks = footprints.heights()
+        notes += remarks
+
+    def render(window: int) -> Floats:
+        shapes, codes = footprints.within(window)
+        frame = grid.frame(window)
+        area, volume = _spread(shapes, heights[codes], frame)
+        centres = in_cells(shapely.get_coordinates(shapely.centroid(shapes)), frame)
+        count = binned(centres, np.ones(len(centres)), frame)
+        layers = {"count": count, "area": area, "height": ratio(volume, area), "volume": volume}
+        return np.stack([layers[name] for name in names])
+
+    return Renderer(names, "count", 0, render, notes)
+
+
+class _Footprints(Features):
+    """Polygons whose value is their height in whole decimetres, or 0 if that is unknown."""
+
+    def __init__(self, spec: BuildingsCovariate, grid: Grid) -> None:
+        self._spec = spec
+        self._tally: Counter[int] = Counter()
+        super().__init__(
+            spec, grid, ["polygons"], _HEIGHT, math.ceil(_LARGEST_METRES / grid.finest)
+        )
+
+    def heights(self) -> tuple[Floats, list[str]]:
+        """Metres for each code of `within`, and notes on the unknown ones."""
+        known = {height: number for height, number in sorted(self._tally.items()) if height}
+        if not known:
+            columns = listing(filter(None, [self._spec.height, self._spec.floors]))
+            raise InputError(
+                f"{listing(undated(self._spec.path))} has no positive number in {columns}."
+            )
+        median = np.quantile(list(known), 0.5, weights=list(known.values()), method="inverted_cdf")
+        default = self._spec.default_height or median / 10
+        metres = np.array([int(text) / 10 or default for text in self.values])
+        unknown, total = self._tally[0], self._tally.total()
+        note = f"{unknown:,} of {total:,} buildings have no height and took {default:g} m"
+        return metres, [note] * bool(unknown)
+
+    def _add(self, batch: gpd.GeoDataFrame, *details: Any) -> None:
+        spec, metres = self._spec, pd.Series(np.nan, batch.index)
+        for name, factor in (undated(spec.height), 1), (undated(spec.floors), spec.floor_height):
+            if name is not None:
+                stated = factor * _numbers(column(batch, name, batch.attrs["source"]))
+                metres = metres.fillna(stated.where(stated.between(0.1, _TALLEST_METRES)))
+        decimetres = (10 * metres).round().fillna(0).astype(int)
+        self._tally.update(decimetres.value_counts().to_dict())
+        super()._add(batch.assign(**{_HEIGHT: decimetres}), *details)
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    """OpenStreetMap keeps them as text, such as "12 m" or "7,5"."""
+    if not pd.api.types.is_numeric_dtype(cells):
+        cells = as_text(cells).str.removesuffix("m").str.replace(",", ".").str.strip()
+    return pd.to_numeric(cells, errors="coerce").astype(float)
+
+
+def _spread(shapes: Shapes, heights: Floats, frame: Frame) -> list[Floats]:
+    """Area and volume per cell. Most footprints lie in one cell and need no cutting."""
+    bounds = shapely.bounds(shapes)
+    corner, opposite = in_cells(bounds[:, :2], frame), in_cells(bounds[:, 2:], frame)
+    whole = (np.floor(corner) == np.floor(opposite)).all(axis=1)
+    part, cell, share = coverage(shapes[~whole], frame)
+    return [
+        binned(corner[whole], shapely.area(shapes[whole]) * factor[whole], frame)
+        + sum_by(cell, share * frame.size**2 * factor[~whole][part], frame.cells).reshape(
+            frame.shape
+        )
+        for factor in (np.ones(len(shapes)), heights)
+    ]

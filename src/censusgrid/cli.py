@@ -28,6 +28,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     run.add_argument("-d", "--directory", type=Path, default=Path(), help="where results go")
     run.set_defaults(command=_run)
 
+    init = commands.add_parser("init", help="propose a config for boundaries and their counts")
+    init.add_argument("boundaries", type=Path, metavar="BOUNDARIES", help="polygons of the units")
+    init.add_argument("counts", type=Path, metavar="COUNTS", help="a table, or BOUNDARIES again")
+    init.add_argument("-o", "--output", type=Path, default=Path("config.yaml"), help="a new file")
+    for option in ("layer", "crs", "encoding"):
+        init.add_argument(f"--{option}", help="of BOUNDARIES, where the file leaves it open")
+    init.set_defaults(command=_init)
+
     arguments, rest = parser.parse_known_args(argv)
     try:
         arguments.command(arguments, rest)
@@ -39,3 +47,12 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
     from censusgrid.launch import launch
 
     launch(arguments.configfile, arguments.directory, rest)
+
+
+def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
+    from censusgrid.propose.proposal import write_config
+
+    if rest:
+        raise InputError(f"censusgrid init does not take {' '.join(rest)}.")
+    options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
+    print(write_config(arguments.boundaries, arguments.counts, arguments.output, options))

@@ -77,11 +77,13 @@ def test_nirv_is_multiplied_per_date_before_the_annual_maximum(town):
     ndvi, nir = town.random.integers(0, 9000, (2, 3, *SHAPE)).astype(float)
     ndvi[0, :9] = np.nan
     bands = {
-        name: {"path": town.raster(name, values), "scale": 1e-4}
+        name: {"path": town.raster(name, values), "scale": 1e-4, "composite": "mean"}
         for name, values in {"ndvi": ndvi, "nir": nir}.items()
     }
     spec = {"kind": "bands", "bands": bands, "formula": "ndvi * nir", "composite": "max"}
-    assert_allclose(town.layers({"nirv": spec})["nirv"], np.nanmax(ndvi * nir, 0) / 1e8, atol=1e-6)
+    layers = town.layers({"nirv": spec, "of_means": spec | {"composite": None}})
+    assert_allclose(layers["nirv"], np.nanmax(ndvi * nir, 0) / 1e8, atol=1e-6)
+    assert_allclose(layers["of_means"], np.nanmean(ndvi, 0) * nir.mean(0) / 1e8, atol=1e-6)
 
 
 def test_lightness_is_taken_per_pixel_before_the_mean(town):

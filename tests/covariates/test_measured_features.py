@@ -91,15 +91,20 @@ def test_a_road_in_two_sources_counts_once_and_a_crossing_road_in_full(town):
     redrawn = shapely.LineString([(3900, 1405), (2000, 1402), (100, 1408)])
     crossing = shapely.LineString([(1650, 500), (1650, 2500)])
     beside = shapely.LineString([(100, 1450), (1100, 1450)])
+    onward = shapely.LineString([(3900, 1390), (4000, 1390)])
     spec = {"kind": "density", "path": town.vector("official", [road])}
     layers = town.layers(
         {
-            "merged": spec | {"merge": [{"path": town.vector("osm", [redrawn, crossing, beside])}]},
-            "true": {"kind": "density", "path": town.vector("true", [road, crossing, beside])},
+            "merged": spec
+            | {"merge": [{"path": town.vector("osm", [redrawn, crossing, beside, onward])}]},
+            "true": {
+                "kind": "density",
+                "path": town.vector("true", [road, crossing, beside, onward]),
+            },
         }
     )
     assert_allclose(layers["merged"], layers["true"], atol=1e-4)
-    assert layers["merged"].sum() / 100 == pytest.approx(3.8 + 2 + 1)
+    assert layers["merged"].sum() / 100 == pytest.approx(3.8 + 2 + 1 + 0.1)
 
 
 def test_points_are_matched_one_to_one_within_their_class(town):

@@ -153,7 +153,7 @@ class BandsCovariate(AnyKind):
     formula: Formulas | None = None
     """Such as `ndvi * nir`, or layer names with a formula each. Default: a layer per band."""
     composite: Literal["max", "min", "mean", "median", "sum"] | None = None
-    """How the results of several dates become one value."""
+    """How the results of several dates become one value. It overrides the bands' own."""
 
     @model_validator(mode="after")
     def _check_formulas(self) -> Self:

@@ -57,7 +57,7 @@ def _choices(field: Schema) -> list[Schema]:
 
 
 def _is_by_year(choice: Schema) -> bool:
-    return "minProperties" in choice
+    return "minProperties" in choice and "patternProperties" not in choice
 
 
 def _kind(field: Schema) -> str:

@@ -50,11 +50,11 @@ def _scenes(spec: BandsCovariate, formula: Formula, extent: Frame) -> list[Scene
 
 
 def _dates(band: Band, spec: BandsCovariate, extent: Frame) -> dict[object, list[Scene]]:
-    """By tile. A band with a `composite` of its own is one date."""
-    source = band.model_copy(update={"composite": band.composite or spec.composite})
+    """By tile. Without the covariate's `composite`, a band's own makes it one date."""
+    source = band.model_copy(update={"composite": spec.composite or band.composite})
     return {
         (scene.crs, scene.transform, scene.shape): (
-            [scene] if band.composite else [replace(scene, bands=[date]) for date in scene.bands]
+            [replace(scene, bands=[date]) for date in scene.bands] if spec.composite else [scene]
         )
         for scene in open_scenes(source, extent)
     }

@@ -46,8 +46,9 @@ def _distances(centres: Shapes, shapes: Shapes, geometry: Geometry, limit: float
         shapely.get_parts(shapes) if geometry == "points" else shapely.linestrings(segments(shapes))
     )
     outside = np.flatnonzero(metres)
+    # With `max_distance` the search lists everything in reach first, which is many times slower.
     (found, _), nearest = shapely.STRtree(parts).query_nearest(
-        centres[outside], max_distance=limit, return_distance=True, all_matches=False
+        centres[outside], return_distance=True, all_matches=False
     )
-    metres[outside[found]] = nearest
+    metres[outside[found]] = nearest.clip(max=limit)
     return metres

@@ -9,7 +9,8 @@ import shapely
 from censusgrid.core.coverage import Shapes
 from censusgrid.covariates.segments import segments
 
-_PARALLEL = math.cos(math.radians(30))
+_LEEWAY = math.tan(math.radians(30))
+_SHORTEST_METRES = 10
 
 
 def merged(sources: Sequence[Shapes], are_points: bool, metres: float) -> Shapes:
@@ -35,12 +36,16 @@ def _new_points(earlier: Shapes, later: Shapes, metres: float) -> Shapes:
 
 
 def _new_stretches(earlier: Shapes, later: Shapes, metres: float) -> Shapes:
-    """A stretch repeats a line that runs beside it, but not one that it crosses."""
-    old, new = segments(earlier), segments(shapely.segmentize(later, max(metres, 10)))
+    """A stretch repeats a line that runs beside it, but not one that it crosses or continues."""
+    old, new = segments(earlier), segments(shapely.segmentize(later, max(metres, _SHORTEST_METRES)))
     stretch, segment = shapely.STRtree(shapely.linestrings(old)).query(
         shapely.points(new.mean(axis=1)), predicate="dwithin", distance=metres
     )
-    along, beside = np.diff(new[stretch], axis=1)[:, 0], np.diff(old[segment], axis=1)[:, 0]
-    lengths = np.hypot(*along.T) * np.hypot(*beside.T)
-    is_parallel = np.abs((along * beside).sum(axis=1)) > _PARALLEL * lengths
-    return np.asarray(shapely.linestrings(np.delete(new, stretch[is_parallel], axis=0)))
+    # As complex numbers, one product turns each pair so that the old segment runs along x.
+    (start, end), ends = (old[segment] @ [1, 1j]).T, (new[stretch] @ [1, 1j]).T
+    first, last = (ends - start) * np.exp(-1j * np.angle(end - start))
+    heading, middle, length = last - first, (first + last) / 2, abs(end - start)
+    is_parallel = abs(heading.imag) < _LEEWAY * abs(heading.real)
+    is_beside = abs(middle.real - length / 2) <= length / 2 + _LEEWAY * abs(middle.imag)
+    repeats = stretch[is_parallel & is_beside & (length > 0)]
+    return np.asarray(shapely.linestrings(np.delete(new, repeats, axis=0)))

@@ -98,9 +98,9 @@ def _head(boundaries: Path, layout: Layout, rows: gpd.GeoDataFrame) -> list[str]
 def _levels(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, join: Join) -> list[str]:
     lines = ["  levels:  # From coarse to fine. Each id is a column of the boundaries."]
     parents = parent_columns(rows, attributes, join.unit_column)
-    for name, column in zip(["district", "region"], reversed(parents), strict=False):
+    for name, column in zip(["region", "district"], parents, strict=False):
         number = attributes[column].nunique()
-        lines.insert(1, f"    - {flow({'name': name, 'id': column})}  # {number:,} of them.")
+        lines.append(f"    - {flow({'name': name, 'id': column})}  # {number:,} of them.")
     unit = Setting("id", join.unit_column, f"{attributes[join.unit_column].nunique():,} of them.")
     return [*lines, "    - name: unit", unit.line(6), "      counts:"]
 

@@ -104,7 +104,11 @@ def test_a_misspelt_id_is_reported_and_not_skipped(init):
 @pytest.mark.parametrize(
     ("header", "rows", "message"),
     [
-        ([["code", "people"]], [["x", 500], ["y", 600]], r"No column of counts.csv .* CODE \(011\)"),
+        (
+            [["code", "people"]],
+            [["x", 500], ["y", 600]],
+            r"No column of counts.csv .* CODE \(011\)",
+        ),
         ([], [], "No column of counts.csv"),
         ([["code", "name"]], [[code, "a"] for code in CODES], "no column of numbers"),
     ],

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import shapely
-from derived_town import SHAPE, Town, centres
+from derived_town import SHAPE, Town, centres, read_all
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
@@ -84,6 +84,13 @@ def test_buildings_keep_their_number_area_and_volume(town):
     )
     with pytest.raises(InputError, match="no positive number in use"):
         town.layers({"x": {"kind": "buildings", "path": path, "height": "use"}})
+
+
+def test_footprints_are_measured_on_the_ground_whatever_the_map(town):
+    spec = {"kind": "buildings", "path": town.vector("hall", [shapely.box(500, 500, 800, 600)])}
+    year = town.prepare({"x": spec}, grid={"crs": "EPSG:3857", "resolutions": 200}).years[2020]
+    area = read_all(year.covariates, year.land.grid)["x.area"]
+    assert np.nansum(area) == pytest.approx(30_000, rel=0.005)
 
 
 def test_a_road_in_two_sources_counts_once_and_a_crossing_road_in_full(town):

@@ -164,6 +164,15 @@ class BandsCovariate(AnyKind):
                 raise ValueError("the study's statistics need a covariate of `kind: formula`")
         return self
 
+    @model_validator(mode="after")
+    def _share_composite(self) -> Self:
+        """So that a band of several dates is a valid source by itself."""
+        for name, band in self.bands.items():
+            self.bands[name] = band.model_copy(
+                update={"composite": self.composite or band.composite}
+            )
+        return self
+
     def formulas(self) -> dict[str, str]:
         return self.formula or {name: repr(name) for name in self.bands}
 

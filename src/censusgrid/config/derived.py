@@ -64,8 +64,8 @@ class PurePlaces(Section):
 
 
 Endmember = Annotated[
-    Annotated[list[float], Tag("(one)")] | Annotated[PurePlaces, Tag("places")],
-    Discriminator(lambda value: "places" if isinstance(value, dict | PurePlaces) else "(one)"),
+    Annotated[list[float], Tag("(one)")] | Annotated[PurePlaces, Tag("(places)")],
+    Discriminator(lambda value: "(places)" if isinstance(value, dict | PurePlaces) else "(one)"),
 ]
 
 

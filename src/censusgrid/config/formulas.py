@@ -26,6 +26,7 @@ STATISTICS = {
 }
 """With the field of a layer's record that holds each."""
 
+_LONGEST = 500
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd, ast.Not)
 _COMPARISONS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq)
 
@@ -93,16 +94,19 @@ def _check_call(function: str, arguments: list[ast.expr]) -> None:
 
 
 def _checked(formula: str) -> str:
+    if len(formula) > _LONGEST:
+        raise ValueError(f"a formula has at most {_LONGEST} characters: split it into covariates")
     if not names_in(formula):
         raise ValueError(f"'{formula}' names no layer")
     return formula
 
 
 def _by_layer(value: Any) -> Any:
-    return value if isinstance(value, dict) else {"": value}
+    """A lone formula is checked here too, so that its error names no empty layer."""
+    return value if isinstance(value, dict) else {"": _checked(str(value))}
 
 
-_Formula = Annotated[str, StringConstraints(max_length=500), AfterValidator(_checked)]
+_Formula = Annotated[str, AfterValidator(_checked)]
 _LayerName = Annotated[str, StringConstraints(pattern=r"^(\w[\w-]*)?$", max_length=60)]
 
 Formulas = Annotated[

@@ -51,12 +51,11 @@ def _scenes(spec: BandsCovariate, formula: Formula, extent: Frame) -> list[Scene
 
 def _dates(band: Band, spec: BandsCovariate, extent: Frame) -> dict[object, list[Scene]]:
     """By tile. Without the covariate's `composite`, a band's own makes it one date."""
-    source = band.model_copy(update={"composite": spec.composite or band.composite})
     return {
         (scene.crs, scene.transform, scene.shape): (
             [replace(scene, bands=[date]) for date in scene.bands] if spec.composite else [scene]
         )
-        for scene in open_scenes(source, extent)
+        for scene in open_scenes(band, extent)
     }
 
 

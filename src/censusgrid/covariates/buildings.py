@@ -14,6 +14,7 @@ from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats, ratio, sum_by
 from censusgrid.core.coverage import Shapes, coverage
 from censusgrid.core.grid import Frame, Grid
+from censusgrid.core.ground import cell_areas
 from censusgrid.covariates.layers import Renderer
 from censusgrid.covariates.places import binned, in_cells
 from censusgrid.errors import InputError, listing
@@ -37,7 +38,8 @@ def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
     def render(window: int) -> Floats:
         shapes, codes = footprints.within(window)
         frame = grid.frame(window)
-        area, volume = _spread(shapes, heights[codes], frame)
+        true_area = cell_areas(frame) * 1e6 / frame.size**2
+        area, volume = _spread(shapes, heights[codes], frame) * true_area
         centres = in_cells(shapely.get_coordinates(shapely.centroid(shapes)), frame)
         count = binned(centres, np.ones(len(centres)), frame)
         layers = {"count": count, "area": area, "height": ratio(volume, area), "volume": volume}

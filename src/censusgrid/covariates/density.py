@@ -52,7 +52,11 @@ def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
             members = [shapes[np.isin(codes, of.get(name, []))] for shapes, codes, of in found]
             shapes = merged(members, are_points, spec.same_within)
             tallies.append((_points if are_points else _line_kilometres)(shapes, frame))
-        return convolve(np.stack(tallies), kernel) / cell_areas(grid.frame(window))
+        smoothed = convolve(np.stack(tallies), kernel)
+        ground = cell_areas(grid.frame(window))
+        # A map that stretches areas stretches lengths by the root of that.
+        true_length = 1 if are_points else np.sqrt(ground) * 1000 / grid.finest
+        return smoothed * true_length / ground
 
     if spec.bandwidth:
         return Renderer(names, "count", 0, render, notes)

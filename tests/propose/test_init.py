@@ -80,6 +80,13 @@ def test_a_long_table_by_sex_for_a_larger_area(init):
     assert "Left out 1 row(s) without a polygon, holding 7" in said
 
 
+def test_a_chinese_table_whose_codes_are_split_over_two_columns(init):
+    rows = [[code[:2], code[2:], 99_999, n] for code, n in zip(CODES, PEOPLE, strict=True)]
+    study, said = init(boundaries(), table([["区", "街道", "面积", "人口"]], rows, "gbk"))
+    assert study.census.levels[-1].counts.id == ["区", "街道"]
+    assert f"{sum(PEOPLE):,} in 12 units" in said
+
+
 def test_counts_in_the_boundaries(init):
     units = boundaries(AREA=np.full(12, 4e4), POP2020=PEOPLE)
     study, said = init(units, units)

@@ -18,10 +18,10 @@ def main(job: Job) -> None:
         method: list(map(load, files))
         for method, files in inputs_by(job, "findings", methods).items()
     }
-    notes = {f"{method} {year}": spread_notes(rows) for (method, year), rows in totals.items()}
+    notes = {f"{method} in {year}": spread_notes(rows) for (method, year), rows in totals.items()}
     for year, path in zip(years, job.input.censuses, strict=True):
-        notes[f"counts {year}"] = load(path).notes
-    notes |= {"years": job.params.stand_ins}
+        notes[f"counts of {year}"] = load(path).notes
+    notes |= {"other years": job.params.stand_ins}
     notes |= dict(zip(job.params.subjects, map(load, job.input.notes), strict=True))
 
     tables.write_csv(tables.accuracy(scores), job.output.accuracy)

@@ -74,6 +74,8 @@ class ClassesCovariate(LayeredByClass):
     """The share of a cell in each class of a raster or of polygons."""
 
     kind: Literal["classes"]
+    composite: Literal["max", "min"] | None = None
+    """Whether the highest or lowest class of several dates counts. A mean would be no class."""
 
 
 class DensityCovariate(LayeredByClass):

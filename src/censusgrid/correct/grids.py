@@ -1,5 +1,6 @@
 """Write the counts of the finest pieces as a Cloud Optimized GeoTIFF per resolution."""
 
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -30,7 +31,13 @@ def write_verified(
     with ExitStack() as stack:
         drafts = {size: stack.enter_context(replacing(path)) for size, path in paths.items()}
         _write(land, counts, drafts, tags, threads)
-        return verify(land, census, counts, drafts, threads)
+        totals = verify(land, census, counts, drafts, threads)
+    # Grids of resolutions that the study no longer has would not nest with the new ones.
+    current = set(map(Path, paths.values()))
+    for grid in Path(paths[land.grid.finest]).parent.iterdir():
+        if re.fullmatch(r"\d+m\.tif", grid.name) and grid not in current:
+            grid.unlink()
+    return totals
 
 
 def _write(

@@ -31,14 +31,16 @@ def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:
     if parts and composite in ("max", "min"):
         means = [ratio(*part, otherwise=np.nan) for part in parts]
         return (np.fmax if composite == "max" else np.fmin).reduce(means)
-    return ratio(*_added(parts, frame.shape), otherwise=np.nan)
+    sums, covered = _added(parts, frame.shape)
+    return ratio(sums, np.minimum(covered, 1) if composite == "sum" else covered, otherwise=np.nan)
 
 
 def totals(scenes: Sequence[Scene], frame: Frame) -> tuple[Floats, Floats]:
     """Totals with their sum kept, and each cell's share that has data."""
     sums, covered = _added((overlay_totals(scene, frame) for scene in scenes), frame.shape)
-    # Where tiles overlap, they describe the same things.
-    sums /= np.where(covered > 1 + _ROUNDING, covered, 1)
+    if scenes[0].source.composite != "sum":
+        # Where tiles overlap, they describe the same things.
+        sums /= np.where(covered > 1 + _ROUNDING, covered, 1)
     return np.where(covered > _ROUNDING, sums, np.nan), np.minimum(covered, 1)
 
 

@@ -13,7 +13,7 @@ from censusgrid.workflow.paths import shipped
 _SOURCE = Path(censusgrid.__file__).parent.parent
 # Parsing every module would add a tenth to the start-up, and the package imports in one style.
 _IMPORT = re.compile(r"^ *from (censusgrid[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_NUMERICAL = ["numpy", "scipy", "scikit-learn", "rasterio", "shapely", "pyproj", "exactextract"]
+_NUMERICAL = "exactextract geopandas numba numpy pandas pyogrio pyproj rasterio scikit-learn scipy shapely"
 
 
 @cache
@@ -61,4 +61,4 @@ def _file_of(module: str) -> Path | None:
 
 @cache
 def _versions() -> str:
-    return " ".join(map(metadata.version, _NUMERICAL))
+    return " ".join(map(metadata.version, _NUMERICAL.split()))

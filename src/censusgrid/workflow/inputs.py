@@ -109,7 +109,7 @@ class RuleInputs:
         """The files of notes, by their subject."""
         study = self.plan.study
         files = {
-            ("boundaries", label): fill(paths.UNIT_NOTES, vintage=label)
+            ("the boundaries", label): fill(paths.UNIT_NOTES, vintage=label)
             for label in self.plan.unit_vintages()
         }
         for (name, spec), year in product(study.covariates.items(), study.years):

@@ -13,8 +13,9 @@ from censusgrid.fit.blend.networks import Networks
 from censusgrid.fit.blend.objective import Objective
 from censusgrid.fit.blend.pool import Pool
 
-_BATCH_CELLS = 6000
-_CELLS_PER_ZONE = 20, 300
+_BATCH_CELLS = 7000
+# With fewer, the noise in a zone's sampled sum flattens what is learned.
+_CELLS_PER_ZONE = 60, 400
 _LAYER_SHARE = 0.9
 _CONTEXT_DECAY = 1.5
 _SHARPENING_AT_100_METRES = 0.12

@@ -12,8 +12,8 @@ from censusgrid.fit.blend.features import read_features
 from censusgrid.fit.task import Evidence
 
 _POOL_CELLS = 200_000
-_MIN_CELLS_PER_ZONE = 20
-_MEMBER_ZONES = 400
+_MIN_CELLS_PER_ZONE = 120
+_MEMBER_ZONES = 160
 _PATCH_ZONES = 16
 
 

@@ -20,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "run",
         help="run a study",
         usage="censusgrid run [-c CONFIG] [-d FOLDER] [TARGET ...] [SNAKEMAKE FLAG ...]",
-        epilog="Targets: covariates, grids, tables, all. Other flags go to Snakemake: "
+        epilog="Targets: downloads, covariates, grids, tables, all. Other flags go to Snakemake: "
         "-n previews the jobs, --cores 2 limits the cores, --profile slurm uses a cluster.",
         allow_abbrev=False,
     )
@@ -35,6 +35,17 @@ def main(argv: Sequence[str] | None = None) -> None:
     for option in ("layer", "crs", "encoding"):
         init.add_argument(f"--{option}", help="of BOUNDARIES, where the file leaves it open")
     init.set_defaults(command=_init)
+    check = commands.add_parser(
+        "check", help="find a study's mistakes and list its downloads", allow_abbrev=False
+    )
+    check.add_argument("-c", "--configfile", type=Path, required=True)
+    check.add_argument(
+        "--online", action="store_true", help="ask the servers, and download the census files"
+    )
+    check.add_argument(
+        "--catalogue", action="store_true", help="include products that the study does not use"
+    )
+    check.set_defaults(command=_check)
 
     arguments, rest = parser.parse_known_args(argv)
     try:
@@ -56,3 +67,15 @@ def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
         raise InputError(f"censusgrid init does not take {' '.join(rest)}.")
     options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
     print(write_config(arguments.boundaries, arguments.counts, arguments.output, options))
+
+
+def _check(arguments: argparse.Namespace, rest: list[str]) -> None:
+    from censusgrid.check import check
+    from censusgrid.config.loading import load_study
+
+    if rest:
+        raise InputError(f"censusgrid check does not take {' '.join(rest)}.")
+    problems = check(load_study(arguments.configfile), arguments.online, arguments.catalogue)
+    if problems:
+        raise InputError(f"Found {problems} problem{'s' * (problems > 1)}.")
+    print("Found no problem.")

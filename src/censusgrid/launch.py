@@ -31,7 +31,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     flags += ["--workflow-profile", str(shipped("profiles") / "default")]
     flags += ["--directory", str(folder.absolute()), "--nolock"]
     if config is not None:
-        from censusgrid.config.loading import read_settings
+        from censusgrid.config.documents import read_settings
 
         # Snakemake reads the file too, but reports its faults as tracebacks.
         read_settings(config)
@@ -41,6 +41,10 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
         flags += ["--cores", "all"]
     if not _VERBOSE_FLAGS & given:
         flags += ["--logger", "censusgrid"]
+    # Jobs run in the study's folder, but the user means a path from this one.
+    for name in ("CENSUSGRID_CACHE", "CENSUSGRID_MIRROR"):
+        if os.environ.get(name):
+            os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
     _lock(folder)
     snakemake(flags)
 

@@ -7,12 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
-from censusgrid.census.boundaries import build_units, read_rows
 from censusgrid.census.counts import read_year
 from censusgrid.census.cutting import cut, nest
-from censusgrid.census.lattice import choose_crs, lay_grid
 from censusgrid.census.mask import open_mask
 from censusgrid.census.pieces import Land
 from censusgrid.census.polygons import Polygons
@@ -30,6 +26,10 @@ from censusgrid.fit.running import fit, predict
 from censusgrid.fit.stepwise.summaries import summarise
 from censusgrid.fit.task import Evidence, Task
 from censusgrid.krige.residuals import add_residuals
+from censusgrid.retrieve.area import Area
+from censusgrid.retrieve.cache import Cache
+from censusgrid.retrieve.orders import fetch_all, located
+from censusgrid.survey import Survey, survey
 from censusgrid.workflow import paths
 from censusgrid.workflow.plan import covariate_vintage, input_vintages, of_vintage, vintage
 
@@ -114,17 +114,24 @@ class Prepared:
         return written
 
 
+def _surveyed(
+    study: Study, folder: Path, threads: int, window_cells: int | None
+) -> tuple[Study, Survey]:
+    """The study with its downloads in place, and its units and grid."""
+    if orders := study.orders():
+        fetch_all(study.orders(study.census), folder, Cache.from_environment())
+    laid = survey(located(study.census, folder), study.years, study.grid, threads, window_cells)
+    if orders:
+        fetch_all(orders, folder, Cache.from_environment(), Area.of(laid.grid, laid.shapes()))
+    return located(study, folder), laid
+
+
 def prepare(
     study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
 ) -> Prepared:
-    """Covariate rasters go under `folder`."""
-    outline = study.census.outline()
-    outlines = {vintage(outline, year): outline.at(year) for year in study.years}
-    rows = {label: read_rows(each) for label, each in outlines.items()}
-    crs = choose_crs(study.grid, list(rows.values()))
-    units = {label: build_units(rows[label], outlines[label], crs, threads) for label in rows}
-    shapes = np.concatenate([each.polygons.shapes for each in units.values()])
-    grid = lay_grid(shapes, crs, study.grid, window_cells)
+    """Downloads and covariate rasters go under `folder`."""
+    study, laid = _surveyed(study, folder, threads, window_cells)
+    grid, rows, units = laid.grid, laid.rows, laid.units
     cuts = {
         label: {window: cut(each.polygons, grid.frame(window)) for window in grid.windows}
         for label, each in units.items()
@@ -150,7 +157,7 @@ def prepare(
 
     years = {}
     for year in study.years:
-        label = vintage(outline, year)
+        label = laid.vintages[year]
         years[year] = Year(
             units[label].polygons,
             land(label, vintage(study.mask, year)),

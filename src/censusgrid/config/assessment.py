@@ -1,8 +1,8 @@
 """Settings of validation and of the references that grids are scored against."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from censusgrid.config.census import Boundaries, census_years, covers
 from censusgrid.config.counts import Counts
@@ -50,4 +50,13 @@ class UnitsReference(Boundaries):
         return bool(census_years(self.counts) or self.counts.year)
 
 
-Reference = Annotated[GridReference | UnitsReference, Field(discriminator="kind")]
+def _grid_if_catalogued(section: Any) -> Any:
+    catalogued = isinstance(section, dict) and "source" in section
+    return {"kind": "grid"} | section if catalogued else section
+
+
+Reference = Annotated[
+    GridReference | UnitsReference,
+    Field(discriminator="kind"),
+    BeforeValidator(_grid_if_catalogued),
+]

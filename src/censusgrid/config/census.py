@@ -1,7 +1,7 @@
 """Settings of the census and of the grid it is spread on."""
 
 from itertools import pairwise
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -38,6 +38,8 @@ class Level(Section):
 class Boundaries(FileOptions):
     """A file of administrative polygons."""
 
+    files_key: ClassVar[str] = "boundaries"
+
     boundaries: Yearly[Files]
     """The polygons. Rows that share an id form one unit."""
 
@@ -72,7 +74,8 @@ class Census(Boundaries):
 
     def outline(self) -> "Outline":
         """The part that shapes the units, so that new counts do not rebuild them."""
-        files = {name: getattr(self, name) for name in Boundaries.model_fields}
+        keys = [name for name, key in Boundaries.model_fields.items() if not key.exclude]
+        files = {name: getattr(self, name) for name in keys}
         return Outline(**files, levels=[Level(name=lv.name, id=lv.id) for lv in self.levels])
 
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, StringConstraints
 
-from censusgrid.config.fields import Encoding, Files, OneOrMore, Section, Where, Yearly
+from censusgrid.config.downloads import Downloadable
+from censusgrid.config.fields import Encoding, Files, OneOrMore, Where, Yearly
 
 
 def _capturing_pattern(pattern: str) -> str:
@@ -25,7 +26,7 @@ RepeatRule = Literal["error", "sum", "once"]
 Width = Annotated[int, Field(ge=0, le=30)]
 
 
-class Counts(Section):
+class Counts(Downloadable):
     """A table with one count per unit and year."""
 
     path: Yearly[Files] | None = None

@@ -13,12 +13,18 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PlainSerializer,
     StringConstraints,
     Tag,
     ValidationInfo,
 )
 
+from censusgrid.workflow.paths import FETCHED_FILES, fill
+
 T = TypeVar("T")
+
+FETCHED = "fetched://"
+"""Starts the path of a file that a rule will download: `fetched://ORDER/PATTERN`."""
 
 
 class Section(BaseModel):
@@ -85,11 +91,27 @@ def _as_path_texts(value: Any) -> Any:
     return [os.fspath(item) if isinstance(item, Path) else item for item in _as_list(value)]
 
 
+def order_of(path: str) -> str | None:
+    """The key of the order that supplies this path, unless the user does."""
+    return path.removeprefix(FETCHED).partition("/")[0] if path.startswith(FETCHED) else None
+
+
+def _within_run(paths: list[str]) -> list[str]:
+    """A job finds downloads relative to the run's folder, and expands their globs itself."""
+    return [
+        fill(FETCHED_FILES, order=path.removeprefix(FETCHED)) if order_of(path) else path
+        for path in paths
+    ]
+
+
 def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
     """Paths relative to the config's folder, with globs expanded."""
     folder = (info.context or {}).get("folder", Path())
     paths = []
     for pattern in patterns:
+        if order_of(pattern):
+            paths.append(pattern)
+            continue
         pattern = str(Path(pattern).expanduser())
         is_glob = not (folder / pattern).exists()
         matches = glob.glob(pattern, root_dir=folder, recursive=True) if is_glob else []  # noqa: PTH207
@@ -117,7 +139,11 @@ Yearly = Annotated[
 ]
 
 Files = Annotated[
-    list[str], BeforeValidator(_as_path_texts), Field(min_length=1), AfterValidator(_anchor)
+    list[str],
+    BeforeValidator(_as_path_texts),
+    Field(min_length=1),
+    AfterValidator(_anchor),
+    PlainSerializer(_within_run),
 ]
 
 # Names become file names, so they hold nothing that a path or a shell would interpret.

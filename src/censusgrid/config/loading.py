@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
+from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError
 
@@ -31,34 +30,12 @@ def load_study(
     paths = [files] if isinstance(files, Path) else list(files)
     settings: dict[str, Any] = {}
     for layer in [*map(read_settings, paths), overrides or {}]:
-        settings = _merged(settings, layer)
+        settings = merged(settings, layer)
     try:
         return Study.model_validate(settings, context={"folder": folder or paths[0].parent})
     except ValidationError as error:
         problems = dict.fromkeys(f"  {_describe(problem)}" for problem in error.errors())
         raise InputError("\n".join([f"{paths[-1]} is not a valid config:", *problems])) from None
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    try:
-        # YAML 1.2, in which the ids NO and 010 are not False and 8, and a repeated key is an error.
-        settings = YAML(typ="safe", pure=True).load(path)
-    except OSError as error:
-        raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
-    except YAMLError as error:
-        reason = str(error).partition("To suppress")[0].strip()
-        raise InputError(f"{path} is not valid YAML in UTF-8: {reason}") from None
-    if not isinstance(settings, dict):
-        raise InputError(f"{path} holds no settings. A config needs at least `census:`.")
-    return settings
-
-
-def _merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in update.items():
-        both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merged(merged[key], value) if both_sections else value
-    return merged
 
 
 def _describe(problem: ErrorDetails) -> str:

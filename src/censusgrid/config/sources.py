@@ -1,23 +1,42 @@
 """Settings of the spatial files that a study reads."""
 
-from typing import Literal
+import re
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, PositiveInt, ValidationInfo, model_validator
 
-from censusgrid.config.fields import Encoding, Files, Section, Where, Yearly
+from censusgrid.config.catalogue import catalogue_of, ordered_paths
+from censusgrid.config.downloads import Downloadable
+from censusgrid.config.fields import Encoding, Files, OneOrMore, Section, Where, Yearly, order_of
+from censusgrid.errors import InputError
+from censusgrid.retrieve.formats import is_hdf
 
 
-class FileOptions(Section):
+class FileOptions(Downloadable):
     """What a file may leave unsaid."""
 
     crs: str | None = None
     """The file's coordinate system, where it states none or a wrong one."""
     layer: Yearly[str] | None = None
-    """The layer to read, in a vector file that holds several."""
+    """The layer to read, in a vector or HDF4 file that holds several."""
     encoding: Encoding | None = None
     """The encoding of a shapefile's text, where it has no `.cpg` file."""
     where: Where = Field(default_factory=dict)
     """Keep only features whose columns hold one of these values."""
+
+
+class Quality(Section):
+    """Flags that say which pixels of each date to trust."""
+
+    layer: str
+    """Their layer in an HDF4 file, or the word that marks their file beside each raster."""
+    in_place_of: re.Pattern[str] | None = None
+    """What that word replaces in the raster's name. Default: the raster's own `layer`."""
+    bits: PositiveInt | None = None
+    """The bits that count, as a number: 3 is the lowest two. Default: all."""
+    keep: OneOrMore[int]
+    """The flags of usable pixels."""
 
 
 class Source(FileOptions):
@@ -31,6 +50,59 @@ class Source(FileOptions):
     """How several bands, or several files of one extent, become one value."""
     nodata: float | None = None
     """A raster value that means no data, besides NaN and the one that the file declares."""
+    valid: tuple[float, float] | None = None
+    """The lowest and highest stored value that is data."""
+    quality: Quality | None = None
+    """Drops flagged pixels before dates are combined."""
+    sparse: bool = False
+    """Accept a vector file with none of these features in the study area."""
+    source: str | None = Field(default=None, exclude=True)
+    """A product of the catalogue. It is downloaded, unless `path` or `url` names its files."""
+    region: str | None = Field(default=None, exclude=True)
+    """The part of `source` to get: a country's three-letter code, or a Geofabrik extract's id."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_catalogue(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, dict) or data.get("source") is None:
+            return data
+        preset = catalogue_of(info).product(data["source"]).preset
+        data = {key: value for key, value in preset.items() if key in cls.model_fields} | data
+        if data.get("path") is None and data.get("url") is None:
+            region = None if data.get("region") is None else str(data["region"])
+            data["path"] = ordered_paths(data["source"], region, info)
+        return data
+
+    @model_validator(mode="after")
+    def _check_flags(self) -> Self:
+        if self.valid and self.valid[0] > self.valid[1]:
+            raise ValueError("`valid` lists the lowest value first")
+        if self.quality and not (self.quality.in_place_of or self.layer):
+            raise ValueError("`quality` needs a `layer` beside it, or `in_place_of`")
+        return self
+
+    def flags_file(self, path: str) -> str:
+        """The file that holds the quality flags of this one."""
+        if self.quality is None or is_hdf(path) or order_of(path):
+            return path
+        layers = self.layer.values() if isinstance(self.layer, dict) else [self.layer or ""]
+        word = self.quality.in_place_of or re.compile("|".join(map(re.escape, layers)))
+        name = Path(path).name
+        if not (found := list(word.finditer(name))):
+            raise InputError(
+                f"{path} has no '{word.pattern}' in its name, so its quality flags cannot be "
+                "found. Set `quality.in_place_of`, or `quality: null` to do without."
+            )
+        start, end = found[-1].span()
+        return str(Path(path).with_name(name[:start] + self.quality.layer + name[end:]))
+
+    def files(self) -> list[str]:
+        files = super().files()
+        if self.quality is None:
+            return files
+        lists = self.path.values() if isinstance(self.path, dict) else [self.path]
+        flags = [self.flags_file(path) for paths in lists for path in paths]
+        return list(dict.fromkeys(files + flags))
 
 
 class Mask(Source):

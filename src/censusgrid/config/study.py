@@ -1,14 +1,23 @@
 """The whole config, and the checks that span its sections."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
 from censusgrid.config.assessment import Reference, Validation
+from censusgrid.config.catalogue import Extract, expanded_sets, with_kind
 from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
-from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year
+from censusgrid.config.downloads import Download
+from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
 from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.sources import Mask
@@ -16,6 +25,10 @@ from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
 
 UNDATED = 0
+
+Covariates = Annotated[
+    dict[Name, Annotated[Covariate, BeforeValidator(with_kind)]], BeforeValidator(expanded_sets)
+]
 
 
 class Study(Section):
@@ -31,8 +44,8 @@ class Study(Section):
     """Projection and cell sizes."""
     mask: Mask | None = None
     """Land on which nobody lives, such as water."""
-    covariates: dict[Name, Covariate] = Field(default_factory=dict)
-    """Layers that tell where people live, by name."""
+    covariates: Covariates = Field(default_factory=dict)
+    """Layers that tell where people live, by name. `open` downloads a set for any place."""
     methods: OneOrMore[str] = Field(default=["blend", "rfrk"])
     """The methods to run. The first is the one published."""
     control: str | None = None
@@ -47,17 +60,28 @@ class Study(Section):
     """True counts to score against, by name. Nothing that makes a grid reads them."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every random choice."""
+    catalogue: dict[str, Any] = Field(default_factory=dict)
+    """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
+
+    _orders: dict[str, Download | Extract] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
-    def _tidy(cls, data: Any) -> Any:
+    def _tidy(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return data
         # YAML reads a key whose entries are all commented out as null.
         data = {key: value for key, value in data.items() if value is not None}
         if not isinstance(data.get("years", []), list):
             data["years"] = [data["years"]]
+        if info.context is not None and isinstance(data.get("catalogue"), dict):
+            info.context["catalogue_changes"] = data["catalogue"]
         return data
+
+    @model_validator(mode="after")
+    def _keep_orders(self, info: ValidationInfo) -> Self:
+        self._orders |= (info.context or {}).get("orders", {})
+        return self
 
     @model_validator(mode="after")
     def _settle_years(self) -> Self:
@@ -77,7 +101,8 @@ class Study(Section):
                 raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
             if not any(reference.covers(year) for year in years):
                 raise ValueError(f"reference.{name}: it covers none of {listing(self.years)}")
-        dated_layers = [self.census.outline(), *self.covariates.values()]
+        dated_layers: list[Section] = [self.census.outline(), *self.covariates.values()]
+        dated_layers += [self.mask] if self.mask else []
         if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
             raise ValueError("years: say which year the counts are for")
         return self
@@ -97,6 +122,17 @@ class Study(Section):
             raise ValueError("covariates: two names differ only by case")
         check_lineage(self.covariates)
         return self
+
+    def orders(self, *sections: Section) -> dict[str, Download | Extract]:
+        """What must be downloaded for the study's years, by key. Default `sections`: all."""
+        if not self._orders:
+            return {}
+        layers = sections or [self.census, self.mask, *self.covariates.values()]
+        used = [layer.at(year) for layer in layers if layer for year in self.years]
+        for reference in [] if sections else self.reference.values():
+            used += map(reference.at, filter(reference.covers, self.years))
+        keys = (order_of(path) for section in used for path in section.files())
+        return {key: self._orders[key] for key in keys if key}
 
     def validated_methods(self) -> list[str]:
         chosen = self.methods[:1] if self.validation.methods is None else self.validation.methods

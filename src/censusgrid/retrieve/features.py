@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 
 import geopandas as gpd
@@ -53,6 +54,11 @@ class Features:
         for batch in read_batches(paths, source):
             self._add(batch[selected(batch, source)], grid.crs, wanted, field)
         self.geometry = max(wanted, key=lambda kind: self._found[kind])
+        if source.sparse:
+            # The listed classes are then known, though no feature may have them.
+            for value in chain.from_iterable((getattr(source, "classes", None) or {}).values()):
+                self.values.setdefault(value, len(self.values))
+            return
         if not self._found[self.geometry]:
             matching = f" that match `where: {source.where}`" if source.where else ""
             raise InputError(f"{listing(paths)} holds no {' or '.join(wanted)}{matching}.")

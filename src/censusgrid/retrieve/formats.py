@@ -7,6 +7,7 @@ from censusgrid.errors import InputError
 
 _PARQUET = {".parquet", ".geoparquet", ".pq"}
 _VECTOR = _PARQUET | {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gml", ".kml", ".zip"}
+_VECTOR |= {".pbf"}
 _SIDECARS = {
     ".shp": [".shx", ".dbf", ".prj", ".cpg"],
     ".tif": [".tfw", ".tif.aux.xml", ".tif.msk"],
@@ -20,6 +21,23 @@ def is_parquet(path: str) -> bool:
 
 def is_vector(path: str) -> bool:
     return Path(path).suffix.lower() in _VECTOR
+
+
+def is_hdf(path: str) -> bool:
+    return Path(path).suffix.lower() == ".hdf"
+
+
+def is_pbf(path: str) -> bool:
+    return Path(path).suffix.lower() == ".pbf"
+
+
+def without_sidecars(names: list[str]) -> list[str]:
+    sidecars = {
+        Path(name.lower()).stem + suffix
+        for name in names
+        for suffix in _SIDECARS.get(Path(name).suffix.lower(), [])
+    }
+    return [name for name in names if name.lower() not in sidecars]
 
 
 def with_sidecars(paths: Iterable[str]) -> list[str]:

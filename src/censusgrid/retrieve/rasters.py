@@ -4,6 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ from censusgrid.core.grid import Frame
 from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
+from censusgrid.retrieve.formats import is_hdf
+from censusgrid.retrieve.hdf import open_granule
 
 _CHUNK = 1024
 # No measurement is this large: such values are the limits of float32, left in as nodata.
@@ -100,18 +103,21 @@ class Scene:
         return result / np.maximum(seen, 1) if self.source.composite == "mean" else result
 
     def _read_band(self, path: str, band: int, window: Window) -> Floats:
-        try:
-            with rasterio.open(path) as raster:
-                stored = raster.read(band, window=window, masked=True)
-                declares_nodata = raster.nodata is not None
-        except RasterioIOError as error:
-            raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
+        source = self.source
+        stored, declares_nodata = _stored(path, undated(source.layer), band, window)
         values = stored.data.astype(np.result_type(stored.dtype, np.float32))
         missing = np.ma.getmaskarray(stored) | ~(np.abs(values) < _ABSURD)
-        if self.source.nodata is not None:
-            missing |= values == self.source.nodata
+        if source.nodata is not None:
+            missing |= values == source.nodata
+        if source.valid:
+            missing |= (values < source.valid[0]) | (values > source.valid[1])
+        if quality := source.quality:
+            # Flags are taken as stored: in some products 0 is both the best and "no data".
+            flags = _stored(source.flags_file(path), quality.layer, band, window)[0].data
+            flags = flags.astype(np.int64) & (quality.bits or -1)
+            missing |= ~np.isin(flags, quality.keep)
         values[missing] = np.nan
-        if self.source.nodata is None and not declares_nodata:
+        if source.nodata is None and not (declares_nodata or source.valid):
             _refuse_sentinels(values, path)
         return values
 
@@ -121,12 +127,17 @@ def open_scenes(source: Source, extent: Frame) -> list[Scene]:
     paths, band = undated(source.path), undated(source.band)
     by_lattice: dict[tuple[Any, ...], list[tuple[str, int]]] = defaultdict(list)
     for path in paths:
-        with _open(path) as raster:
+        with _open(path, undated(source.layer)) as raster:
             if band is not None and band not in raster.indexes:
                 raise InputError(f"{path} has {raster.count} bands, so there is no band {band}.")
             crs = checked_crs(source.crs or raster.crs, raster.bounds, path).to_wkt()
             bands = raster.indexes if band is None else [band]
-            by_lattice[crs, raster.transform, raster.shape] += [(path, each) for each in bands]
+            lattice = raster.transform, raster.shape
+            by_lattice[crs, *lattice] += [(path, each) for each in bands]
+        if source.quality:
+            with _open(source.flags_file(path), source.quality.layer) as flags:
+                if (flags.transform, flags.shape) != lattice or flags.count < max(bands):
+                    raise InputError(f"The quality flags of {path} differ from it in extent.")
     scenes = [
         Scene(source, bands, crs, pyproj.CRS(crs).is_geographic, transform, shape)
         for (crs, transform, shape), bands in by_lattice.items()
@@ -144,7 +155,20 @@ def open_scenes(source: Source, extent: Frame) -> list[Scene]:
     return scenes
 
 
-def _open(path: str) -> rasterio.DatasetReader:
+def _stored(
+    path: str, layer: str | None, band: int, window: Window
+) -> tuple[np.ma.MaskedArray, bool]:
+    """The values, and whether the file declares a nodata value."""
+    try:
+        with open_granule(path, layer) if is_hdf(path) else rasterio.open(path) as raster:
+            return raster.read(band, window=window, masked=True), raster.nodata is not None
+    except RasterioIOError as error:
+        raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
+
+
+def _open(path: str, layer: str | None) -> AbstractContextManager[Any]:
+    if is_hdf(path):
+        return open_granule(path, layer)
     try:
         with warnings.catch_warnings(action="error", category=NotGeoreferencedWarning):
             return rasterio.open(path)

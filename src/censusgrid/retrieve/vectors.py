@@ -19,10 +19,11 @@ from censusgrid.core.arrays import Bools
 from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
-from censusgrid.retrieve.formats import is_parquet
+from censusgrid.retrieve.formats import is_parquet, is_pbf
 from censusgrid.retrieve.labels import column, matches
+from censusgrid.retrieve.ogr import BATCH_ROWS, read_layer
+from censusgrid.retrieve.osm import read_pbf, read_theme, themes_in
 
-_BATCH_ROWS = 65_536
 _LONGEST_EDGE_DEGREES = 0.1
 
 
@@ -84,25 +85,24 @@ def _densified(shapes: Shapes) -> Shapes:
 def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
     layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
     layer = undated(options.layer) or (layers[0] if len(layers) == 1 else None)
-    if layer not in layers:
-        raise InputError(
-            f"Set `layer` to one of the layers of {path}: {listing(layers) or 'none'}."
-        )
+    themes = themes_in(path, layers)
+    if layer is None or layer not in [*themes, *layers]:
+        names = listing([*themes, *layers], limit=30) or "none"
+        raise InputError(f"Set `layer` to one of the layers of {path}: {names}.")
+    if layer in themes:
+        return read_theme(path, layer, layers)
+    if is_pbf(path):
+        return read_pbf(path, layer)
     # GDAL silently ignores some of Python's spellings, such as latin-1.
     encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")
-    with pyogrio.open_arrow(
-        path, layer=layer, encoding=encoding, batch_size=_BATCH_ROWS, use_pyarrow=True
-    ) as (_, reader):
-        for batch in reader:
-            batch.validate(full=True)
-            yield gpd.GeoDataFrame.from_arrow(batch)
+    return read_layer(path, layer, encoding=encoding)
 
 
 def _parquet(path: str) -> Iterator[gpd.GeoDataFrame]:
     with pq.ParquetFile(Path(path)) as file:
         if b"geo" not in (file.schema_arrow.metadata or {}):
             raise InputError(f"{path} is plain Parquet. Save it as GeoParquet.")
-        for batch in file.iter_batches(_BATCH_ROWS):
+        for batch in file.iter_batches(BATCH_ROWS):
             # geopandas decodes GeoParquet only from a file, so each batch becomes one.
             buffer = io.BytesIO()
             table = pa.Table.from_batches([batch], file.schema_arrow)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 EVERY = "all"
 
+FETCHED_FILES = "work/fetched/{order}"
+
 GRID = "work/grid.json"
 POLYGONS = "work/units/{vintage}/polygons.pickle"
 HIERARCHY = "work/units/{vintage}/hierarchy.pickle"
@@ -36,6 +38,7 @@ TOTALS = "work/totals/{method}/{year}.pickle"
 CENSUS_SCORES = "work/scores/census/{method}/{year}.pickle"
 REFERENCE_SCORES = "work/scores/reference/{name}/{year}.pickle"
 TABLE = "results/tables/{table}.csv"
+DOWNLOADS = "results/tables/downloads.csv"
 SUMMARY = "results/summary.txt"
 
 DEMO = "simulated_city"

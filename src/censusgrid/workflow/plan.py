@@ -1,11 +1,12 @@
 """Which files each job of a study reads. The rule files stay declarative by asking here."""
 
 import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from censusgrid.config.fields import Section, nearest_year
+from censusgrid.config.fields import Section, nearest_year, order_of
 from censusgrid.config.lineage import calendars, reads_counts
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
@@ -39,6 +40,10 @@ def input_vintages(study: Study, name: str, label: str) -> dict[str, str]:
     }
 
 
+def _files(sections: Iterable[Section | None]) -> list[str]:
+    return [path for section in sections if section for path in section.files()]
+
+
 def of_vintage(section: Any, label: str) -> Any:
     return section if label == EVERY else section.at(int(label))
 
@@ -68,14 +73,17 @@ class Plan:
     """Whether a rule makes the raw files."""
 
     def raw(self, *sections: Section | None) -> list[str]:
-        """Snakemake cannot escape a brace in a path, so only `stamps` tracks such files."""
-        return [path for path in self._files(sections) if "{" not in path]
+        """The user's own files, and the folders that downloads fill."""
+        # Snakemake cannot escape a brace in a path, so only `stamps` tracks such files.
+        own = [path for path in self._own(sections) if "{" not in path]
+        orders = dict.fromkeys(filter(None, map(order_of, _files(sections))))
+        return own + [fill(paths.FETCHED_FILES, order=key) for key in orders]
 
     def stamps(self, *sections: Section | None) -> list[str]:
-        return [] if self.simulated else file_stamps(self._files(sections))
+        return [] if self.simulated else file_stamps(self._own(sections))
 
-    def _files(self, sections: Iterable[Section | None]) -> list[str]:
-        files = [path for section in sections if section for path in section.files()]
+    def _own(self, sections: Iterable[Section | None]) -> list[str]:
+        files = [path for path in _files(sections) if not order_of(path)]
         return list(map(os.path.relpath, files)) if self.simulated else with_sidecars(files)
 
     def mask(self, wildcards: Any) -> Section | None:
@@ -160,6 +168,12 @@ class Plan:
     def folds(self, method: str) -> list[int]:
         validated = method in self.study.validated_methods()
         return list(range(self.study.validation.folds)) if validated else []
+
+
+def any_key_of(orders: Mapping[str, Section], kind: type) -> str:
+    """A wildcard constraint, which matches nothing if there is no such order."""
+    keys = [re.escape(key) for key, order in orders.items() if isinstance(order, kind)]
+    return "|".join(keys) or "(?!)"
 
 
 def settings(section: Section | None) -> str:

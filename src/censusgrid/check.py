@@ -1,0 +1,144 @@
+"""`censusgrid check`: find a study's mistakes, and list its downloads, before anything long."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from censusgrid.census.counts import read_year
+from censusgrid.config.assessment import UnitsReference
+from censusgrid.config.catalogue import Extract, load_catalogue
+from censusgrid.config.downloads import Download
+from censusgrid.config.fields import Section, nearest_year, order_of, undated
+from censusgrid.config.sources import Source
+from censusgrid.config.study import Study
+from censusgrid.core.grid import Grid
+from censusgrid.errors import InputError
+from censusgrid.retrieve.area import Area
+from censusgrid.retrieve.availability import availability
+from censusgrid.retrieve.cache import Cache
+from censusgrid.retrieve.downloads import at_hand, remotes_of
+from censusgrid.retrieve.formats import is_vector, with_sidecars
+from censusgrid.retrieve.labels import column
+from censusgrid.retrieve.orders import fetch_all, located
+from censusgrid.retrieve.rasters import open_scenes
+from censusgrid.retrieve.vectors import read_batches, selected
+from censusgrid.survey import Survey, survey
+
+
+def check(
+    study: Study, online: bool, whole_catalogue: bool = False, say: Callable[[str], None] = print
+) -> int:
+    """Returns the number of problems. `online` asks the servers, and gets the census files."""
+    with tempfile.TemporaryDirectory() as scratch:
+        checks = _Checks(study, Cache.from_environment(online), Path(scratch), say)
+        laid = checks.census()
+        area = Area.of(laid.grid, laid.shapes()) if laid else None
+        if laid:
+            checks.layers(laid.grid)
+        orders = study.orders()
+        if whole_catalogue:
+            orders |= _one_year_of_each(study)
+        for key, order in orders.items():
+            with checks.about(key):
+                say(f"{key}: {availability(order, area, checks.cache)}")
+    for remark in study.stand_ins():
+        say(f"note: {remark}")
+    return checks.problems
+
+
+class _Checks:
+    def __init__(self, study: Study, cache: Cache, run: Path, say: Callable[[str], None]) -> None:
+        self.study, self.cache, self.run, self._say = study, cache, run, say
+        self.problems = 0
+
+    def say(self, text: str) -> None:
+        """The scratch folder is gone by the time the user reads this."""
+        self._say(text.replace(f"{self.run}/", ""))
+
+    @contextmanager
+    def about(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems += 1
+            self.say(f"PROBLEM in {subject}: {error}")
+
+    def census(self) -> Survey | None:
+        study, laid = self.study, None
+        with self.about("census"):
+            if not self._gather(study.census, may_download=self.cache.online):
+                self.say("census: not read, as it is yet to be downloaded. --online does so.")
+                return None
+            census = located(study.census, self.run)
+            laid = survey(census, study.years, study.grid)
+            cells = sum(laid.grid.frame(window).cells for window in laid.grid.windows)
+            self.say(f"grid: {cells:,} cells of {laid.grid.finest} m")
+            for year in study.years:
+                with self.about(f"the counts of {year}"):
+                    rows, units = laid.of(year)
+                    counts = read_year(census.at(year), year, units.hierarchy, rows, study.control)
+                    tiers = (f"{len(tier.ids):,} of {tier.name}" for tier in units.hierarchy.tiers)
+                    lines = [f"counts {year}: {', '.join(tiers)}", *dict.fromkeys(counts.notes)]
+                    self.say("\n  ".join(lines))
+        return laid
+
+    def layers(self, grid: Grid) -> None:
+        study = self.study
+        layers: dict[str, Section | None] = {"mask": study.mask}
+        layers |= {f"covariates.{name}": each for name, each in study.covariates.items()}
+        layers |= {f"reference.{name}": each for name, each in study.reference.items()}
+        for name, layer in layers.items():
+            if layer is None:
+                continue
+            with self.about(name):
+                if self._gather(layer, may_download=False):
+                    dated = {repr(each): each for each in map(layer.at, study.years)}
+                    for each in dated.values():
+                        _open(located(each, self.run), grid)
+                    self.say(f"{name}: opens")
+
+    def _gather(self, section: Section, may_download: bool) -> bool:
+        """Put the section's files in place, if that can be done."""
+        files = (path for year in self.study.years for path in section.at(year).files())
+        with_sidecars(path for path in files if not order_of(path))
+        orders = self.study.orders(section)
+        for order in orders.values():
+            if not isinstance(order, Download):
+                return False
+            if not may_download and not all(
+                at_hand(each, self.cache) for each in remotes_of(order)
+            ):
+                return False
+        fetch_all(orders, self.run, self.cache)
+        return True
+
+
+def _open(section: Section, grid: Grid) -> None:
+    """Read headers and first rows only."""
+    if isinstance(section, UnitsReference):
+        next(read_batches(undated(section.boundaries), section), None)
+    elif isinstance(section, Source) and not is_vector(undated(section.path)[0]):
+        open_scenes(section, grid.extent())
+    elif isinstance(section, Source):
+        batch = next(read_batches(undated(section.path), section), None)
+        if batch is not None:
+            selected(batch, section)
+            if field := getattr(section, "field", None):
+                column(batch, field, batch.attrs["source"])
+    for _, value in section:
+        parts = value.values() if isinstance(value, dict) else value
+        for part in parts if isinstance(value, dict | list) else []:
+            if isinstance(part, Source):
+                _open(part, grid)
+
+
+def _one_year_of_each(study: Study) -> dict[str, Extract]:
+    """Every product that can be downloaded without more settings."""
+    catalogue, chosen = load_catalogue(study.catalogue), {}
+    for name, product in catalogue.products.items():
+        if product.route and not product.needs_region():
+            by_year = {each.year or 0: each for each in catalogue.extracts(name, None)}
+            extract = by_year[nearest_year(set(by_year), study.years[-1])]
+            chosen[extract.key()] = extract
+    return chosen

@@ -1,0 +1,238 @@
+"""The catalogue of outside products: where each lives, and how its files are read."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, ValidationInfo
+
+from censusgrid.config.documents import merged, read_settings
+from censusgrid.config.downloads import Url, place_order
+from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
+from censusgrid.errors import listing
+from censusgrid.workflow.paths import shipped
+
+
+class Tiling(Section):
+    """A lattice of square tiles."""
+
+    size: PositiveFloat
+    """A tile's edge, in the units of `crs`."""
+    crs: str = "EPSG:4326"
+    """The system in which tiles are square."""
+    left: float = -180
+    """Where the first column starts."""
+    top: float = 90
+    """Where the first row starts."""
+    columns: PositiveInt | None = None
+    """The number of columns, where the last is wider than the others."""
+    corner: Literal["south_west", "north_west"] = "south_west"
+    """The corner that `{ns}{lat}` and `{ew}{lon}` name."""
+
+
+class FileRoute(Section):
+    """Rasters at addresses that follow from the year and the place."""
+
+    by: Literal["file"]
+    url: Yearly[Url]
+    """May hold `{year}`, `{REGION}`, `{region}`, and a tile's corner or `{row}` and `{column}`."""
+    tiling: Tiling | None = None
+    """Without it, there is one file."""
+    ranges: bool = False
+    """Whether to ask for only the bytes of the study's window."""
+
+
+class StacRoute(Section):
+    """Rasters that a STAC search finds."""
+
+    by: Literal["stac"]
+    url: Url
+    """The search endpoint."""
+    collection: str
+    """The collection's id."""
+    assets: OneOrMore[str]
+    """The asset to read, and that of its quality flags."""
+    token: Url | None = None
+    """The service that signs an asset of an `{account}` and a `{container}`."""
+    id_prefix: str = ""
+    """Keeps only items whose id starts like this."""
+    id_stamp: str | None = None
+    """A regular expression for the part of an id in which versions of one item differ."""
+    periods: PositiveInt | None = None
+    """How many items a tile has in a full year. Fewer are reported."""
+
+
+class DataverseRoute(Section):
+    """A file of a Dataverse dataset."""
+
+    by: Literal["dataverse"]
+    url: Url
+    """The API's root."""
+    doi: str
+    """The dataset."""
+    label: str
+    """The file's name, with `{year}`."""
+
+
+class GeofabrikRoute(Section):
+    """OpenStreetMap on 1 January, from the smallest extract that covers the study."""
+
+    by: Literal["geofabrik"]
+    url: Url
+    """The index of extracts."""
+
+
+Route = Annotated[
+    FileRoute | StacRoute | DataverseRoute | GeofabrikRoute, Field(discriminator="by")
+]
+
+
+class Years(Section):
+    """Evenly spaced years."""
+
+    first: int
+    last: int
+    step: PositiveInt = 1
+
+
+class Product(Section):
+    """What `source` can name."""
+
+    title: str
+    """The publisher's name for it."""
+    licence: str | None = None
+    """Its terms."""
+    years: Years | None = None
+    """Without them, it does not change."""
+    route: Route | None = None
+    """How it is downloaded. Without one, the user brings the files."""
+    part_of: Name | None = None
+    """The product whose download holds this one."""
+    reads: str = "*.tif"
+    """Which of the downloaded files are read. Empty if only its parts can be used."""
+    preset: dict[str, Any] = Field(default_factory=dict)
+    """Defaults for the section that names the product. Those it has no key for are left out."""
+
+    def needs_region(self) -> bool:
+        return self.route is not None and "{region}" in str(self.route.url).lower()
+
+
+class Extract(Section):
+    """One year of a product, cut to the study area."""
+
+    name: str
+    year: int | None
+    region: str | None
+    route: Route
+    licence: str | None = Field(default=None, exclude=True)
+
+    def key(self) -> str:
+        return "-".join(
+            re.sub(r"\W", "_", str(part)) for part in (self.name, self.region, self.year) if part
+        )
+
+
+class Catalogue(Section):
+    """The shipped file, with a study's changes."""
+
+    servers: dict[str, Url]
+    """What `{name}` stands for at the start of an address."""
+    products: dict[Name, Product]
+    """By the name that `source` takes."""
+    sets: dict[Name, dict[Name, dict[str, Any]]]
+    """Ready-made `covariates`."""
+
+    def product(self, name: object) -> Product:
+        if not isinstance(name, str) or name not in self.products:
+            raise ValueError(f"no source {name!r}; there are {listing(self.products, 100)}")
+        return self.products[name]
+
+    def extracts(self, name: str, region: str | None) -> list[Extract]:
+        """One for each year that the product has."""
+        name = self.product(name).part_of or name
+        product = self.product(name)
+        if (route := product.route) is None:
+            raise ValueError(f"{product.title} cannot be downloaded here: set `path` to its files")
+        if not region and product.needs_region():
+            raise ValueError(f"{product.title} comes by country: set `region`, as in `region: KEN`")
+        span = product.years
+        return [
+            Extract(
+                name=name,
+                year=year,
+                region=region,
+                route=route.at(year or 0),
+                licence=product.licence,
+            )
+            for year in (range(span.first, span.last + 1, span.step) if span else [None])
+        ]
+
+
+def load_catalogue(changes: Mapping[str, Any]) -> Catalogue:
+    settings = merged(_shipped(), changes)
+    try:
+        servers = Catalogue(servers=settings["servers"], products={}, sets={}).servers
+        return Catalogue.model_validate(_with_servers(settings, servers))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        raise ValueError(f"catalogue.{key}: {problem['msg']}") from None
+
+
+def catalogue_of(info: ValidationInfo) -> Catalogue:
+    """Read once per study, and only if it is used."""
+    context = {} if info.context is None else info.context
+    if "catalogue" not in context:
+        context["catalogue"] = load_catalogue(context.get("catalogue_changes") or {})
+    return context["catalogue"]
+
+
+def ordered_paths(name: str, region: str | None, info: ValidationInfo) -> Any:
+    """A `path` for every year of the product, so that the nearest stands in as with any file."""
+    catalogue = catalogue_of(info)
+    if not (files := catalogue.product(name).reads):
+        parts = (part for part, each in catalogue.products.items() if each.part_of == name)
+        raise ValueError(f"choose a part of {name}: {listing(parts)}")
+    by_year = {
+        extract.year: place_order(info, extract.key(), extract, [files])
+        for extract in catalogue.extracts(name, region)
+    }
+    return by_year.get(None, by_year)
+
+
+def with_kind(section: Any, info: ValidationInfo) -> Any:
+    """A covariate that names a source has that source's kind, unless it says otherwise."""
+    if not isinstance(section, dict) or "kind" in section or "source" not in section:
+        return section
+    preset = catalogue_of(info).product(section["source"]).preset
+    return section | {"kind": preset.get("kind", "raster")}
+
+
+def expanded_sets(covariates: Any, info: ValidationInfo) -> Any:
+    """`open`, or a list of such names and of entries that add, replace or, if null, drop one."""
+    if not isinstance(covariates, str | list):
+        return covariates
+    sets = catalogue_of(info).sets
+    entries: dict[str, Any] = {}
+    for part in [covariates] if isinstance(covariates, str) else covariates:
+        if not isinstance(part, dict) and str(part) not in sets:
+            raise ValueError(f"no set of covariates {part!r}; there is {listing(sets)}")
+        entries |= part if isinstance(part, dict) else sets[part]
+    return {name: entry for name, entry in entries.items() if entry is not None}
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    settings = read_settings(shipped("config") / "catalogue.yaml")
+    # This key only holds what the products refer to by YAML anchors.
+    del settings["shared"]
+    return settings
+
+
+def _with_servers(value: Any, servers: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_servers(each, servers) for key, each in value.items()}
+    if isinstance(value, str) and (start := re.match(r"\{(\w+)\}", value)) and start[1] in servers:
+        return servers[start[1]].rstrip("/") + value[start.end() :]
+    return value

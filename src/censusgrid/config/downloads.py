@@ -1,0 +1,144 @@
+"""Settings of files that are downloaded, and the orders that they turn into."""
+
+import glob
+import hashlib
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, ClassVar, Self
+from urllib.parse import unquote, urlsplit
+
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from censusgrid.config.fields import FETCHED, OneOrMore, Section, Yearly
+from censusgrid.retrieve.formats import without_sidecars
+
+_PENDING = [f"{FETCHED}pending"]
+TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+
+
+def _web_address(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("an address starts with https:// or http://. For a file, use `path`")
+    return text
+
+
+def _checksum(text: str) -> str:
+    if not re.fullmatch("[0-9a-fA-F]{64}", text):
+        raise ValueError("a SHA-256 checksum has 64 hexadecimal digits")
+    return text.lower()
+
+
+def _inner_path(text: str) -> str:
+    if not text or text.startswith("/") or ".." in text.split("/"):
+        raise ValueError("give a path within the download, such as data/units.shp")
+    return text
+
+
+Url = Annotated[str, AfterValidator(_web_address)]
+Sha256 = Annotated[str, AfterValidator(_checksum)]
+Member = Annotated[str, AfterValidator(_inner_path)]
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def file_name(url: str) -> str:
+    name = PurePosixPath(unquote(urlsplit(url).path)).name
+    return re.sub(r"[^\w.-]", "_", name).lstrip(".")[-120:] or "download"
+
+
+def public(url: str) -> str:
+    """The address without its password and query, where tokens live."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+class Download(Section):
+    """Files that go into one folder."""
+
+    urls: list[str] = Field(repr=False)
+    checksums: list[str | None]
+    member: str | None
+    licence: str | None
+
+    def key(self) -> str:
+        files = [
+            (file_name(url), checksum or url)
+            for url, checksum in zip(self.urls, self.checksums, strict=True)
+        ]
+        return f"{files[0][0].partition('.')[0]}-{digest(files, self.member)[:10]}"
+
+    def unpacks(self, name: str) -> bool:
+        """A zip of vectors is read as it is."""
+        return name.lower().endswith((*TARBALLS, ".gz", *[".zip"] * bool(self.member)))
+
+    def patterns(self) -> list[str]:
+        """What is read, within the folder."""
+        if self.member:
+            return [self.member]
+        names = [re.sub(r"(?i)\.gz$", "", file_name(url)) for url in self.urls]
+        return [glob.escape(name) for name in without_sidecars(names)]
+
+
+class Downloadable(Section):
+    """A section whose files may come from the web. Jobs see only their local paths."""
+
+    files_key: ClassVar[str] = "path"
+
+    url: Yearly[OneOrMore[Url]] | None = Field(default=None, exclude=True, repr=False)
+    """Where to download the file, in place of a path. List a shapefile's parts together."""
+    sha256: Yearly[OneOrMore[Sha256]] | None = Field(default=None, exclude=True)
+    """The checksum of each `url`, in the same order. A file that differs is refused."""
+    member: Yearly[Member] | None = Field(default=None, exclude=True)
+    """The file or glob to read in a downloaded archive, or a name for a download without one."""
+    licence: str | None = Field(default=None, exclude=True)
+    """The terms of the download, for `downloads.csv`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _await_url(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if data.get("url") is None:
+            if stray := [key for key in ("sha256", "member") if data.get(key) is not None]:
+                raise ValueError(f"`{stray[0]}` goes with a `url`")
+            return data
+        if data.get(cls.files_key) is not None:
+            raise ValueError(f"give `url` or `{cls.files_key}`, not both")
+        return data | {cls.files_key: _PENDING}
+
+    @model_validator(mode="after")
+    def _order_url(self, info: ValidationInfo) -> Self:
+        if self.url is None or getattr(self, self.files_key) != _PENDING:
+            return self
+        years = set(self.url) if isinstance(self.url, dict) else set()
+        if any(isinstance(key, dict) and set(key) != years for key in (self.sha256, self.member)):
+            raise ValueError("`sha256` and `member` need the same years as `url`")
+        by_year = {year: self.at(year)._ordered(info) for year in sorted(years)}
+        vars(self)[self.files_key] = by_year or self._ordered(info)
+        return self
+
+    def _ordered(self, info: ValidationInfo) -> list[str]:
+        urls, checksums, member = (vars(self)[key] for key in ("url", "sha256", "member"))
+        if checksums and len(checksums) != len(urls):
+            raise ValueError(f"there are {len(urls)} of `url` but {len(checksums)} of `sha256`")
+        names = [file_name(url) for url in urls]
+        if len(set(names)) < len(names):
+            raise ValueError("two of `url` end in the same file name")
+        if not member and any(name.lower().endswith(TARBALLS) for name in names):
+            raise ValueError("set `member` to the file to read in the archive, as in '*.tif'")
+        checksums = checksums or [None] * len(urls)
+        order = Download(urls=urls, checksums=checksums, member=member, licence=self.licence)
+        return place_order(info, order.key(), order, order.patterns())
+
+
+def place_order(info: ValidationInfo, key: str, order: Section, patterns: list[str]) -> list[str]:
+    """Enter the order in the study's list, and give the paths that it will fill."""
+    if info.context is None:
+        raise ValueError("a config with downloads must be read by `load_study`")
+    orders = info.context.setdefault("orders", {})
+    if key not in orders or getattr(order, "licence", None):
+        orders[key] = order
+    return [f"{FETCHED}{key}/{pattern}" for pattern in patterns]

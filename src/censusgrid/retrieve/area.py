@@ -1,0 +1,69 @@
+"""The study area in the terms in which products are asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import shapely
+
+from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.coverage import Shapes
+from censusgrid.core.grid import Grid
+from censusgrid.core.ground import transformer
+
+Box = tuple[float, float, float, float]
+DEGREES = "EPSG:4326"
+
+# Kernels and distances look beyond the study's edge.
+_MARGIN_METRES = 5000
+# Boxes are rounded outwards to this, so that a retouched boundary finds its files in the cache.
+_STEPS_PER_DEGREE = 20
+_SAMPLES_ACROSS = 100
+
+
+@dataclass(frozen=True)
+class Area:
+    boxes: list[Box]
+    """West, south, east and north of each window. None crosses 180°."""
+    places: Floats
+    """Longitudes and latitudes spread over the units."""
+
+    @classmethod
+    def of(cls, grid: Grid, units: Shapes) -> Self:
+        to_degrees, boxes = transformer(grid.crs, DEGREES), []
+        for window in grid.windows:
+            frame = grid.frame(window).padded(-(-_MARGIN_METRES // grid.finest))
+            steps = np.multiply(to_degrees.transform_bounds(*frame.bounds), _STEPS_PER_DEGREE)
+            rounded = np.r_[np.floor(steps[:2]), np.ceil(steps[2:])] / _STEPS_PER_DEGREE
+            west, south, east, north = rounded.clip([-180, -90] * 2, [180, 90] * 2).tolist()
+            spans = [(west, east)] if west < east else [(west, 180.0), (-180.0, east)]
+            boxes += [(start, south, stop, north) for start, stop in spans]
+
+        left, bottom, right, top = grid.extent().bounds
+        across, up = np.linspace([left, bottom], [right, top], _SAMPLES_ACROSS).T
+        lattice = shapely.points(*np.meshgrid(across, up)).ravel()
+        inside = np.unique(shapely.STRtree(lattice).query(units, predicate="intersects")[1])
+        points = np.concatenate([lattice[inside], shapely.point_on_surface(units)])
+        return cls(boxes, np.transpose(to_degrees.transform(*shapely.get_coordinates(points).T)))
+
+    def hulls(self) -> list[Box]:
+        """The bounding box, or one for each side of 180°."""
+        if (whole := hull(self.boxes))[2] - whole[0] <= 180:
+            return [whole]
+        sides = ([box for box in self.boxes if (box[0] < 0) == west] for west in (True, False))
+        return [hull(side) for side in sides if side]
+
+    def touches(self, shapes: Shapes) -> Ints:
+        """The positions of the shapes, in degrees, that may reach a window."""
+        tree = shapely.STRtree(shapely.box(*np.transpose(self.boxes)))
+        return np.unique(tree.query(shapes)[0])
+
+
+def hull(boxes: Sequence[Box]) -> Box:
+    west, south, east, north = zip(*boxes, strict=True)
+    return min(west), min(south), max(east), max(north)
+
+
+def projected_box(box: Box, crs: str) -> Box:
+    return transformer(DEGREES, crs).transform_bounds(*box, densify_pts=64)

@@ -1,0 +1,98 @@
+"""The study's window of a remote raster, with its stored values untouched."""
+
+import math
+import zipfile
+from pathlib import Path
+
+import rasterio
+from rasterio.errors import RasterioError
+from rasterio.windows import Window, subdivide
+
+from censusgrid.config.downloads import digest
+from censusgrid.core.geotiff import bounded_cache
+from censusgrid.retrieve.area import Area, hull, projected_box
+from censusgrid.retrieve.cache import Cache, Entry, Record
+from censusgrid.retrieve.downloads import Remote, at_hand, obtain
+from censusgrid.retrieve.ranges import NoRangesError, open_in_place
+from censusgrid.retrieve.web import FetchError
+
+_BLOCK = 256
+_MARGIN_PIXELS = 2
+
+
+def window_key(remote: Remote, area: Area) -> str:
+    return f"windows/{digest(remote.key(), area.hulls())}"
+
+
+def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
+    """An empty file if the raster misses the study."""
+
+    def make(path: Path) -> Record:
+        if remote.ranges and not at_hand(remote, cache):
+            try:
+                with open_in_place(remote.link) as raster:
+                    _crop(raster, area, path)
+                return Record.of(path, remote.link.url, window=True)
+            except NoRangesError:
+                pass
+        whole = obtain(remote, cache)
+        try:
+            with rasterio.open(_raster_in(whole.path), driver="GTiff") as raster:
+                _crop(raster, area, path)
+        except (RasterioError, zipfile.BadZipFile):
+            raise FetchError(f"{remote.link} gave no GeoTIFF. Delete {whole.path}.") from None
+        return Record.of(path, whole.record.url, window=True)
+
+    try:
+        with bounded_cache():
+            return cache.get(window_key(remote, area), f"{Path(remote.name).stem}.tif", make)
+    except RasterioError as error:
+        raise FetchError(f"{remote.link} is no readable GeoTIFF: {error}") from None
+
+
+def _raster_in(path: Path) -> str:
+    """A zip is read where it lies, since a global raster unpacks to many gigabytes."""
+    if not zipfile.is_zipfile(path):
+        return str(path)
+    with zipfile.ZipFile(path) as archive:
+        rasters = [each for each in archive.infolist() if each.filename.lower().endswith(".tif")]
+    if not rasters:
+        raise zipfile.BadZipFile
+    largest = max(rasters, key=lambda each: each.file_size)
+    return f"/vsizip/{{{path.absolute()}}}/{largest.filename}"
+
+
+def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:
+    if (window := _window(raster, area)) is None:
+        path.touch()
+        return
+    profile = {key: raster.profile[key] for key in ("count", "dtype", "crs", "nodata")}
+    profile |= {"width": window.width, "height": window.height}
+    profile |= {"transform": raster.window_transform(window), "bigtiff": "if_safer"}
+    layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "compress": "zstd"}
+    with rasterio.open(path, "w", driver="GTiff", zstd_level=1, **profile, **layout) as target:
+        # From top to bottom, since going back in a zip means inflating it anew.
+        for strip in subdivide(window, _BLOCK, window.width):
+            place = Window(0, strip.row_off - window.row_off, strip.width, strip.height)
+            target.write(raster.read(window=strip), window=place)
+
+
+def _window(raster: rasterio.DatasetReader, area: Area) -> Window | None:
+    parts = []
+    for box in area.hulls():
+        left, bottom, right, top = projected_box(box, raster.crs.to_wkt())
+        if not math.isfinite(left + bottom + right + top):
+            continue
+        corners = (~raster.transform @ corner for corner in [(left, top), (right, bottom)])
+        columns, rows = (sorted(pair) for pair in zip(*corners, strict=True))
+        starts = [max(math.floor(each[0]) - _MARGIN_PIXELS, 0) for each in (columns, rows)]
+        stops = [
+            min(math.ceil(each[1]) + _MARGIN_PIXELS, size)
+            for each, size in [(columns, raster.width), (rows, raster.height)]
+        ]
+        if starts[0] < stops[0] and starts[1] < stops[1]:
+            parts.append((starts[0], starts[1], stops[0], stops[1]))
+    if not parts:
+        return None
+    column, row, column_stop, row_stop = hull(parts)
+    return Window(column, row, column_stop - column, row_stop - row)

@@ -1,0 +1,47 @@
+"""Choose the OpenStreetMap extract that holds the study."""
+
+import numpy as np
+import shapely
+from shapely.geometry import shape
+
+from censusgrid.config.catalogue import GeofabrikRoute
+from censusgrid.config.downloads import file_name
+from censusgrid.retrieve.area import Area
+from censusgrid.retrieve.cache import Cache
+from censusgrid.retrieve.downloads import Remote
+from censusgrid.retrieve.labels import suggestion
+from censusgrid.retrieve.web import FetchError, Link
+
+# A coarsely drawn border must not turn a country into its continent.
+_ENOUGH = 0.995
+
+
+def geofabrik_remotes(
+    route: GeofabrikRoute, year: int | None, region: str | None, area: Area, cache: Cache
+) -> tuple[list[Remote], list[str]]:
+    features = cache.answer(route.url)["features"]
+    regions = {each["properties"]["id"]: each["properties"] for each in features}
+    outlines = {each["properties"]["id"]: shape(each["geometry"]) for each in features}
+    covered = {
+        name: float(np.mean(shapely.intersects_xy(outline, *area.places.T)))
+        for name, outline in outlines.items()
+    }
+    if region is None:
+        if not (enough := [name for name in regions if covered[name] >= _ENOUGH]):
+            best = max(covered, key=covered.__getitem__)
+            raise FetchError(f"No one extract holds the study. Set `region`, perhaps to {best}.")
+        region = min(enough, key=lambda name: outlines[name].area)
+    elif region not in regions:
+        raise FetchError(f"Geofabrik has no `region` '{region}'{suggestion(region, regions)}.")
+
+    # A young region has no old snapshots, but those around it do.
+    lineage = [region]
+    while parent := regions[lineage[-1]].get("parent"):
+        lineage.append(parent)
+    date = f"-{year % 100:02}0101." if year else "-latest."
+    first, *others = (Link(regions[n]["urls"]["pbf"].replace("-latest.", date)) for n in lineage)
+    outside = 1 - covered[region]
+    notes = [f"{100 * outside:.2g} % of the study lies outside the extract {region}"] * (
+        outside > 0
+    )
+    return [Remote(first, file_name(first.url), fallbacks=tuple(others))], notes

@@ -114,7 +114,9 @@ class Downloadable(Section):
         if self.url is None or getattr(self, self.files_key) != _PENDING:
             return self
         years = set(self.url) if isinstance(self.url, dict) else set()
-        if any(isinstance(key, dict) and set(key) != years for key in (self.sha256, self.member)):
+        # One member may serve every year, but one checksum cannot.
+        dated = [self.sha256, self.member if isinstance(self.member, dict) else None]
+        if any(key and set(key if isinstance(key, dict) else ()) != years for key in dated):
             raise ValueError("`sha256` and `member` need the same years as `url`")
         by_year = {year: self.at(year)._ordered(info) for year in sorted(years)}
         vars(self)[self.files_key] = by_year or self._ordered(info)

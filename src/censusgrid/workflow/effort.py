@@ -18,9 +18,14 @@ _MARGIN = 5
 @dataclass(frozen=True)
 class Effort:
     plan: Plan
+    not_yet: type[Exception]
+    """What asking for the grid raises before it is laid, as in a first dry run."""
 
     def windows(self, wildcards: Any) -> int:
-        grid = self.plan.grid()
+        try:
+            grid = self.plan.grid()
+        except self.not_yet:
+            return 1
         tile = wildcards.get("tile")
         return len(grid.windows if tile is None else grid.tiles[int(tile)])
 

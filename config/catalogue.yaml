@@ -400,5 +400,5 @@ products:
     title: LandScan Global, ambient population, 1 km
     licence: CC BY 4.0; Oak Ridge National Laboratory
     years: {first: 2020, last: 2020}
-    route: {by: file, url: "{figshare}/files/52669904"}
+    route: {by: file, url: "{figshare}/files/52669904", member: "landscan-global-{year}.tif"}
     preset: {kind: count, valid: [0, 10000000]}

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 
-from censusgrid.config.catalogue import Extract
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.retrieve.area import Area
@@ -14,8 +13,7 @@ from censusgrid.workflow.job import Job, run
 def main(job: Job) -> None:
     units = np.concatenate([load(path).shapes for path in job.input.polygons])
     area = Area.of(Grid.load(job.input.grid), units)
-    extract = Extract.model_validate_json(job.params.extract)
-    fetch_extract(extract, area, Path(job.output[0]), Cache.from_environment())
+    fetch_extract(job.params.order, area, Path(job.output[0]), Cache.from_environment())
 
 
 run(main, globals())

@@ -150,6 +150,13 @@ def _tiles(server):
             zipped({f"{stem}_V1_0_R3_C19.tif": raster, "package.pdf": b"%PDF"}),
         )
 
+    pixels = from_origin(-1, 53, 0.01, 0.01)
+    files = {
+        f"assets/landscan-global-2020{suffix}.tif": geotiff(np.full((99, 199), value), 4326, pixels)
+        for suffix, value in [("-colorized", np.uint8(255)), ("", np.int32(70))]
+    }
+    server.serve("/figshare/files/52669904", zipped(files))
+
 
 def _dataverse(server):
     lights = np.random.default_rng(1).uniform(11.999, 12.001, (400, 400)).astype(np.float32)

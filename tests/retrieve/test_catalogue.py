@@ -45,9 +45,11 @@ def addresses(name, place, year=None, region=None):
 def test_every_preset_is_valid_and_wholly_used():
     kinds = typing.get_args(typing.get_args(Covariate)[0])
     keys = {key for section in (*kinds, Mask, GridReference) for key in section.model_fields}
-    for name, product in CATALOGUE.products.items():
-        assert set(product.preset) <= keys, name
-        spec = study_of(covariates={"it": {"source": name, "path": "a.tif"}}).covariates["it"]
+    study = study_of(
+        covariates={name: {"source": name, "path": "a.tif"} for name in CATALOGUE.products}
+    )
+    for name, spec in study.covariates.items():
+        assert set(CATALOGUE.products[name].preset) <= keys, name
         values = [value for each in (getattr(spec, "classes", 0) or {}).values() for value in each]
         assert len(values) == len(set(values)), name
 

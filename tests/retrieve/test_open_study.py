@@ -173,6 +173,14 @@ def test_a_copy_of_the_cache_serves_as_a_mirror(services, tmp_path, cache, monke
     assert not cache.exists()
 
 
+def test_the_named_raster_of_a_zip_is_read(services, tmp_path):
+    config, _ = write_town(
+        tmp_path, services, covariates={"it": {"source": "landscan", "kind": "raster"}}
+    )
+    prepare(load_study(config), tmp_path)
+    assert np.nanmax(layers(tmp_path)[0]["it"]) == pytest.approx(70)
+
+
 def checked(config, **flags):
     lines = []
     return check(load_study(config), say=lines.append, **flags), "\n".join(lines)

@@ -212,7 +212,8 @@ def test_the_ghsl_lattice_matches_its_index():
 
 def test_openstreetmap_counts():
     assert len(rows(PBF, "roads")) == rows(PBF, "lines")["highway"].count() == 6660
-    assert rows(PBF, "multipolygons")["building"].count() == 4557
+    # One of the 4,557 is tagged `building=no`.
+    assert len(rows(PBF, "buildings")) == 4557 - 1
     assert rows(PBF, "points")["amenity"].count() == 362
     layers = ["roads", "buildings", "gis_osm_pois_free_1", "gis_osm_pois_a_free_1"]
     assert [len(rows(SHAPEFILES, layer)) for layer in layers] == [6665, 4558, 455, 426]
@@ -222,33 +223,28 @@ def test_openstreetmap_counts():
 
 
 @pytest.mark.parametrize(
-    ("source", "layers", "tolerance"),
+    ("source", "layers"),
     [
-        ("osm_roads", None, 0.02),
-        ("osm_railways", None, 0.02),
-        ("osm_buildings", None, 0.02),
-        ("osm_water", None, 0.02),
-        ("osm_stops", None, 0.02),
-        ("osm_pois", ["shops", "food", "education"], 0.35),
+        ("osm_roads", None),
+        ("osm_railways", None),
+        ("osm_buildings", None),
+        ("osm_water", None),
+        ("osm_stops", None),
+        ("osm_pois", ["food", "education", "health"]),
     ],
 )
-def test_the_two_forms_of_rutland_match(source, layers, tolerance):
-    """They are four weeks apart, and Geofabrik's shapefiles leave out rarer kinds of shop."""
+def test_the_two_forms_of_rutland_match(source, layers):
+    """They are four weeks apart, and the shapefiles leave out rarer points of interest."""
     grid = grid_over((480_000, 292_000, 506_000, 319_000), "EPSG:27700", 200)
     first, second = (rendered(covariate(path, source=source), grid) for path in (PBF, SHAPEFILES))
     for name in layers or first:
         difference = np.abs(first[name] - second[name]).sum() / first[name].sum()
-        print(
-            source,
-            name,
-            f"{first[name].sum() * 0.04:.2f} {second[name].sum() * 0.04:.2f} {difference:.4f}",
-        )
-        assert difference < tolerance, name
+        assert difference < 0.01, name
 
 
 def test_a_downloaded_extract_is_cut_to_the_study(tmp_path):
     write_themes(next(FORMATS.glob(PBF)), [(-0.75, 52.65, -0.7, 52.7)], tmp_path)
-    for theme in ("roads", "buildings"):
+    for theme in ("roads", "water", "railways"):
         whole, part = rows(PBF, theme), rows(tmp_path / f"{theme}-*")
         assert 0 < len(part) == whole.intersects(shapely.box(-0.75, 52.65, -0.7, 52.7)).sum()
 

@@ -1,5 +1,5 @@
 from censusgrid.config.catalogue import Extract
-from censusgrid.config.downloads import Download
+from censusgrid.config.downloads import Download, digest
 from censusgrid.workflow.plan import any_key_of
 
 if plan.simulated:
@@ -54,7 +54,8 @@ if orders := study.orders():
         conda:
             ENVIRONMENT
         params:
-            extract=lambda wildcards: settings(orders[wildcards.order]),
+            order=lambda wildcards: orders[wildcards.order],
+            route=lambda wildcards: digest(settings(orders[wildcards.order])),
             code=code_digest("extract"),
         script:
             "../../scripts/extract.py"

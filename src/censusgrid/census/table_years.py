@@ -11,7 +11,7 @@ from censusgrid.errors import InputError
 
 
 def years_in(spec: Counts) -> set[int]:
-    if spec.path is None or spec.dates():
+    if spec.path is None or spec.url or spec.dates():
         raise InputError("Set `years` to the years of the counts.")
     names, years = [str(undated(spec.year)), undated(spec.value)], set()
     for path in undated(spec.path):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from censusgrid.config.catalogue import Catalogued
 from censusgrid.config.census import Boundaries, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.fields import OneOrMore, Section, Yearly
@@ -58,5 +59,7 @@ def _grid_if_catalogued(section: Any) -> Any:
 Reference = Annotated[
     GridReference | UnitsReference,
     Field(discriminator="kind"),
-    BeforeValidator(_grid_if_catalogued),
+    BeforeValidator(
+        _grid_if_catalogued, json_schema_input_type=GridReference | UnitsReference | Catalogued
+    ),
 ]

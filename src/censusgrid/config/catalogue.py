@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, ValidationInfo
+from pydantic import ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, ValidationInfo
 
-from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.downloads import Url, place_order
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
 from censusgrid.errors import listing
@@ -41,6 +39,8 @@ class FileRoute(Section):
     """Without it, there is one file."""
     ranges: bool = False
     """Whether to ask for only the bytes of the study's window."""
+    member: str | None = None
+    """The name of the raster in a zip that holds several, with `{year}`."""
 
 
 class StacRoute(Section):
@@ -169,8 +169,22 @@ class Catalogue(Section):
         ]
 
 
+class Catalogued(Section):
+    """A product of the catalogue. Any key of its kind may stand beside `source`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    source: str
+    """Its name in [the list of sources](data-sources.md)."""
+
+
 def load_catalogue(changes: Mapping[str, Any]) -> Catalogue:
-    settings = merged(_shipped(), changes)
+    # Jobs import this module too, and have no use for a YAML parser.
+    from censusgrid.config.documents import merged, read_settings
+
+    settings = merged(read_settings(shipped("config") / "catalogue.yaml"), changes)
+    # This key only holds what the products refer to by YAML anchors.
+    del settings["shared"]
     try:
         servers = Catalogue(servers=settings["servers"], products={}, sets={}).servers
         return Catalogue.model_validate(_with_servers(settings, servers))
@@ -220,14 +234,6 @@ def expanded_sets(covariates: Any, info: ValidationInfo) -> Any:
             raise ValueError(f"no set of covariates {part!r}; there is {listing(sets)}")
         entries |= part if isinstance(part, dict) else sets[part]
     return {name: entry for name, entry in entries.items() if entry is not None}
-
-
-@cache
-def _shipped() -> dict[str, Any]:
-    settings = read_settings(shipped("config") / "catalogue.yaml")
-    # This key only holds what the products refer to by YAML anchors.
-    del settings["shared"]
-    return settings
 
 
 def _with_servers(value: Any, servers: Mapping[str, str]) -> Any:

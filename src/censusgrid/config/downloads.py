@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from censusgrid.config.fields import FETCHED, OneOrMore, Section, Yearly
 from censusgrid.retrieve.formats import without_sidecars
@@ -82,9 +82,14 @@ class Download(Section):
         return [glob.escape(name) for name in without_sidecars(names)]
 
 
+def _files_not_required(schema: dict[str, Any], section: type[Any]) -> None:
+    schema["required"] = [key for key in schema.get("required", []) if key != section.files_key]
+
+
 class Downloadable(Section):
     """A section whose files may come from the web. Jobs see only their local paths."""
 
+    model_config = ConfigDict(json_schema_extra=_files_not_required)
     files_key: ClassVar[str] = "path"
 
     url: Yearly[OneOrMore[Url]] | None = Field(default=None, exclude=True, repr=False)

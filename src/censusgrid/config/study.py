@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from censusgrid.config.assessment import Reference, Validation
-from censusgrid.config.catalogue import Extract, expanded_sets, with_kind
+from censusgrid.config.catalogue import Catalogued, Extract, expanded_sets, with_kind
 from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
@@ -26,8 +26,12 @@ from censusgrid.fit.registry import BASELINE, METHODS
 
 UNDATED = 0
 
+_ByName = dict[
+    Name,
+    Annotated[Covariate, BeforeValidator(with_kind, json_schema_input_type=Covariate | Catalogued)],
+]
 Covariates = Annotated[
-    dict[Name, Annotated[Covariate, BeforeValidator(with_kind)]], BeforeValidator(expanded_sets)
+    _ByName, BeforeValidator(expanded_sets, json_schema_input_type=_ByName | str | list[Any])
 ]
 
 

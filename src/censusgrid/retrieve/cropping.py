@@ -21,7 +21,7 @@ _MARGIN_PIXELS = 2
 
 
 def window_key(remote: Remote, area: Area) -> str:
-    return f"windows/{digest(remote.key(), area.hulls())}"
+    return f"windows/{digest(remote.key(), remote.member, area.hulls())}"
 
 
 def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
@@ -37,7 +37,9 @@ def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
                 pass
         whole = obtain(remote, cache)
         try:
-            with rasterio.open(_raster_in(whole.path), driver="GTiff") as raster:
+            with rasterio.open(
+                _raster_in(whole.path, remote.member or "[!.]*.tif"), driver="GTiff"
+            ) as raster:
                 _crop(raster, area, path)
         except (RasterioError, zipfile.BadZipFile):
             raise FetchError(f"{remote.link} gave no GeoTIFF. Delete {whole.path}.") from None
@@ -50,16 +52,15 @@ def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
         raise FetchError(f"{remote.link} is no readable GeoTIFF: {error}") from None
 
 
-def _raster_in(path: Path) -> str:
+def _raster_in(path: Path, pattern: str) -> str:
     """A zip is read where it lies, since a global raster unpacks to many gigabytes."""
     if not zipfile.is_zipfile(path):
         return str(path)
     with zipfile.ZipFile(path) as archive:
-        rasters = [each for each in archive.infolist() if each.filename.lower().endswith(".tif")]
-    if not rasters:
-        raise zipfile.BadZipFile
-    largest = max(rasters, key=lambda each: each.file_size)
-    return f"/vsizip/{{{path.absolute()}}}/{largest.filename}"
+        names = [name for name in archive.namelist() if Path(name.lower()).match(pattern.lower())]
+    if len(names) != 1:
+        raise FetchError(f"{path} holds {len(names)} files that match {pattern}, not one.")
+    return f"/vsizip/{{{path.absolute()}}}/{names[0]}"
 
 
 def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:

@@ -31,6 +31,8 @@ class Remote:
     """A tile that does not exist over the sea."""
     fallbacks: tuple[Link, ...] = ()
     """Tried in turn while the file is absent."""
+    member: str | None = None
+    """Its raster, if it is a zip of several."""
 
     def key(self) -> str:
         return f"files/{self.sha256 or digest(self.link.url, self.md5)}"

@@ -62,12 +62,13 @@ class Features:
         if not self._found[self.geometry]:
             matching = f" that match `where: {source.where}`" if source.where else ""
             raise InputError(f"{listing(paths)} holds no {' or '.join(wanted)}{matching}.")
-        if not any(kind == self.geometry for _, kind in self._offsets):
+        if not self._reach_study():
             raise InputError(f"{listing(paths)} misses the study area. Is its CRS right?")
 
     def notes(self) -> list[str]:
         skipped = [(kind, n) for kind, n in self._found.items() if n and kind != self.geometry]
         notes = [f"skipped {n:,} {kind} among the {self.geometry}" for kind, n in skipped]
+        notes += [f"found no {self.geometry} in the study area"] * (not self._reach_study())
         return notes + [f"repaired {self._repairs:,} invalid polygons"] * bool(self._repairs)
 
     def within(self, window: int) -> tuple[Shapes, Ints]:
@@ -79,6 +80,9 @@ class Features:
                 parts.append(pickle.load(self._spill))
         wkb, codes = (np.concatenate(part) for part in zip(*parts, strict=True))
         return shapely.from_wkb(wkb), codes
+
+    def _reach_study(self) -> bool:
+        return any(kind == self.geometry for _, kind in self._offsets)
 
     def _add(
         self, batch: gpd.GeoDataFrame, crs: str, wanted: list[Geometry], field: str | None

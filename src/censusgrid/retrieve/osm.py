@@ -32,7 +32,7 @@ class Theme:
 
     def classes(self) -> list[str] | None:
         values = [value for each in self.tags.values() for value in each or []]
-        listed = [self.renamed.get(value, value) for value in values] + list(self.renamed.values())
+        listed = [self.renamed.get(value, value) for value in values]
         return None if None in self.tags.values() else listed
 
 
@@ -62,8 +62,11 @@ THEMES = {
     "water": Theme(
         ["multipolygons"],
         ["water_a"],
-        {"natural": ["water"], "waterway": ["riverbank", "dock"], "landuse": ["reservoir"]},
-        {"riverbank": "river", "river": "riverbank"},
+        {
+            "natural": ["water"],
+            "waterway": ["riverbank", "river", "dock"],
+            "landuse": ["reservoir"],
+        },
     ),
 }
 
@@ -124,16 +127,14 @@ def _from_pbf(
         here = {name: theme for name, theme in themes.items() if layer in theme.layers}
         tagged = (f'"{tag}" IS NOT NULL' for theme in here.values() for tag in theme.tags)
         for batch in read_pbf(path, layer, where=" OR ".join(tagged), **options):
-            for name, theme in here.items():
-                classes = _classes(batch, theme)
-                if name == "water":
-                    # People may live in a dry riverbed.
-                    classes = classes.mask(batch["intermittent"] == "yes")
+            for name in here:
+                classes = _classes(batch, name)
                 if classes.notna().any():
                     yield name, _features(name, batch, classes)
 
 
-def _classes(batch: gpd.GeoDataFrame, theme: Theme) -> pd.Series:
+def _classes(batch: gpd.GeoDataFrame, name: str) -> pd.Series:
+    theme = THEMES[name]
     classes = pd.Series(None, index=batch.index, dtype=object)
     for tag, wanted in theme.tags.items():
         values = batch[tag].astype(object)
@@ -141,6 +142,12 @@ def _classes(batch: gpd.GeoDataFrame, theme: Theme) -> pd.Series:
         if tag in ("shop", "office"):
             values = values.mask(values.notna(), tag)
         classes = classes.where(classes.notna(), values)
+    if name == "roads":
+        for tag, way in [("bicycle", "cycleway"), ("foot", "footway")]:
+            classes = classes.mask((classes == "path") & (batch[tag] == "designated"), way)
+    if name == "water":
+        # People may live in a dry riverbed.
+        classes = classes.mask(batch["intermittent"] == "yes")
     return classes.replace(theme.renamed)
 
 

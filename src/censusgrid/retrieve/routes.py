@@ -37,8 +37,9 @@ def _files(route: FileRoute, extract: Extract, area: Area) -> list[Remote]:
     values = {"year": extract.year, "region": region.lower(), "REGION": region.upper()}
     tiles = tiles_under(area, route.tiling) if route.tiling else [{}]
     urls = [undated(route.url).format(**values, **tile) for tile in tiles]
+    member, optional = route.member and route.member.format(**values), route.tiling is not None
     return [
-        Remote(Link(url), file_name(url), ranges=route.ranges, optional=route.tiling is not None)
+        Remote(Link(url), file_name(url), ranges=route.ranges, optional=optional, member=member)
         for url in urls
     ]
 

@@ -1,4 +1,3 @@
-from censusgrid.config.catalogue import Extract
 from censusgrid.config.downloads import Download, digest
 from censusgrid.workflow.plan import any_key_of
 
@@ -20,6 +19,7 @@ if plan.simulated:
 
 # These rules are local because a cluster's nodes seldom reach the internet.
 if orders := study.orders():
+    from censusgrid.config.catalogue import Extract
 
     rule download:
         """Get the files of one `url` from the mirror, the cache or the web, and unpack them."""

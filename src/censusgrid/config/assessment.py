@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from censusgrid.config.catalogue import Catalogued
 from censusgrid.config.census import Boundaries, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.fields import OneOrMore, Section, Yearly
+from censusgrid.config.presets import Catalogued
 from censusgrid.config.sources import Source
 
 

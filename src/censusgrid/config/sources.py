@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, ValidationInfo, model_validator
 
-from censusgrid.config.catalogue import catalogue_of, ordered_paths
 from censusgrid.config.downloads import Downloadable
 from censusgrid.config.fields import Encoding, Files, OneOrMore, Section, Where, Yearly, order_of
+from censusgrid.config.presets import catalogue_of, ordered_paths
 from censusgrid.errors import InputError
 from censusgrid.retrieve.formats import is_hdf
 

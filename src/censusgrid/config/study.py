@@ -1,6 +1,6 @@
 """The whole config, and the checks that span its sections."""
 
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
@@ -12,7 +12,6 @@ from pydantic import (
 )
 
 from censusgrid.config.assessment import Reference, Validation
-from censusgrid.config.catalogue import Catalogued, Extract, expanded_sets, with_kind
 from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
@@ -20,9 +19,13 @@ from censusgrid.config.downloads import Download
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
 from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
+from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
 from censusgrid.config.sources import Mask
 from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
+
+if TYPE_CHECKING:
+    from censusgrid.config.catalogue import Extract
 
 UNDATED = 0
 
@@ -67,7 +70,7 @@ class Study(Section):
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
 
-    _orders: dict[str, Download | Extract] = PrivateAttr(default_factory=dict)
+    _orders: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -127,7 +130,7 @@ class Study(Section):
         check_lineage(self.covariates)
         return self
 
-    def orders(self, *sections: Section) -> dict[str, Download | Extract]:
+    def orders(self, *sections: Section) -> "dict[str, Download | Extract]":
         """What must be downloaded for the study's years, by key. Default `sections`: all."""
         if not self._orders:
             return {}

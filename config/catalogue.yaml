@@ -19,8 +19,15 @@ sets:
     lst: {source: modis_lst_day}
     ndvi: {source: modis_ndvi}
     evi: {source: modis_evi}
+    nirv:
+      kind: bands
+      bands: {ndvi: {source: modis_ndvi}, nir: {source: modis_nir}}
+      formula: ndvi * nir
+      composite: max
     cover: {source: glad}
     lights: {source: npp_viirs_like}
+    # The product is 0 where unlit, so a cell's mean is its lit share times its lit brightness.
+    cnli: {kind: formula, formula: "lights / max(study_max(lights), 1)"}
     built_surface: {source: ghsl_built_surface}
     built_volume: {source: ghsl_built_volume}
     roads: {source: osm_roads}
@@ -354,7 +361,7 @@ products:
     title: OpenStreetMap building footprints
     part_of: osm
     reads: buildings-*.parquet
-    preset: {kind: classes, layer: buildings, sparse: true}
+    preset: {kind: buildings, layer: buildings, sparse: true}
   osm_water:
     title: OpenStreetMap lakes and rivers
     part_of: osm

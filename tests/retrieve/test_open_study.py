@@ -68,6 +68,7 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
 
     found, cell = layers(folder)
     expected = {"ndvi": 0.6, "evi": 0.3, "lst": 26.85, "lights": 12, "railways": 0}
+    expected |= {"nirv": 0.6 * 0.4, "cnli": 1}
     for name, value in expected.items():
         assert np.nanmin(found[name]) == pytest.approx(value, abs=2e-3), name
         assert np.nanmax(found[name]) == pytest.approx(value, abs=2e-3), name
@@ -82,6 +83,13 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
     assert totals["roads.residential"] == pytest.approx(road, rel=1e-3)
     counted = [totals[name] for name in ("pois.shops", "pois.education", "stops", "roads.motorway")]
     assert counted == pytest.approx([2, 1, 1, 0])
+    house = abs(
+        pyproj.Geod(ellps="WGS84").polygon_area_perimeter(
+            [0, 0.001, 0.001, 0], [52.5, 52.5, 52.501, 52.501]
+        )[0]
+    )
+    built = [np.nansum(found[f"buildings.{name}"]) for name in ("count", "area")]
+    assert built == pytest.approx([1, house], rel=1e-3)
     (grid,) = folder.glob(f"results/grids/{load_study(config).methods[0]}/2020/200m.tif")
     with rasterio.open(grid) as raster:
         assert np.nansum(raster.read(1)) == pytest.approx(people)

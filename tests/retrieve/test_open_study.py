@@ -53,6 +53,7 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
         tmp_path,
         services,
         covariates="open",
+        methods=["blend"],
         mask={"source": "osm_water"},
         reference={"ghsl": {"source": "ghs_pop"}},
     )
@@ -90,7 +91,7 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
     )
     built = [np.nansum(found[f"buildings.{name}"]) for name in ("count", "area")]
     assert built == pytest.approx([1, house], rel=1e-3)
-    (grid,) = folder.glob(f"results/grids/{load_study(config).methods[0]}/2020/200m.tif")
+    grid = folder / "results/grids/blend/2020/200m.tif"
     with rasterio.open(grid) as raster:
         assert np.nansum(raster.read(1)) == pytest.approx(people)
         assert raster.read(1)[cell((-0.03, 52.49))] == 0

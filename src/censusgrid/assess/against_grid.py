@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
 from censusgrid.assess.score import Score
 from censusgrid.census.pieces import Land
@@ -48,8 +47,7 @@ def score_on_grid(
         inside = pieces.per_cell(pieces.area).reshape(frame.shape) / cell_areas(frame)
         known = (covered > _WHOLE) & (inside > _WHOLE)
         for method, paths in grids.items():
-            with rasterio.open(paths[sizes[-1]]) as raster:
-                estimate = read_frame(raster, frame, [1])[0]
+            estimate = read_frame(paths[sizes[-1]], frame, [1])[0]
             pair = np.where(known, [estimate, truth], 0)
             for size in sizes:
                 factor = size // sizes[-1]

@@ -52,8 +52,7 @@ def score_on_units(
                 dtype="int32",
             ).ravel()
             for method, paths in grids.items():
-                with rasterio.open(paths[size]) as raster:
-                    cells = read_frame(raster, frame, [1]).ravel()
+                cells = read_frame(paths[size], frame, [1]).ravel()
                 sums[method, size] += sum_by(owner, np.nan_to_num(cells), len(names) + 1)
             if size == grid.finest:
                 centres_inside += sum_by(owner, np.isfinite(cells), len(names) + 1)

@@ -1,6 +1,8 @@
 """GeoTIFFs on the study's lattice, written and read by frame."""
 
 import math
+import threading
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,24 @@ from rasterio.windows import Window
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Frame
 
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 256 * 2**20
+_OPEN_FILES = 24
+_this_thread = threading.local()
 
 
 def bounded_cache() -> rasterio.Env:
     """GDAL would otherwise take a twentieth of the machine's memory for blocks."""
-    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_PAM_ENABLED=False)
+    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
+
+
+def opened(path: str | Path) -> DatasetReader:
+    """A handle that stays open, so that blocks under two windows are decoded once.
+
+    Threads cannot share handles, so each has its own, which close when it ends.
+    """
+    if not hasattr(_this_thread, "open"):
+        _this_thread.open = lru_cache(_OPEN_FILES)(lambda path, _: rasterio.open(path))
+    return _this_thread.open(path, Path(path).stat().st_mtime_ns)
 
 
 def create(path: Path, extent: Frame, bands: int, window_cells: int, **options: Any) -> Any:
@@ -53,8 +67,9 @@ def write_frame(raster: DatasetWriter, frame: Frame, bands: Floats) -> None:
     raster.write(bands.astype(np.float32, copy=False), window=window)
 
 
-def read_frame(raster: DatasetReader, frame: Frame, bands: list[int]) -> Floats:
+def read_frame(path: str | Path, frame: Frame, bands: list[int]) -> Floats:
     """NaN where the frame reaches beyond the file."""
+    raster = opened(path)
     extent = _extent(raster, frame.crs)
     values = np.full((len(bands), *frame.shape), np.nan, np.float32)
     rows, columns = frame.overlap(extent)

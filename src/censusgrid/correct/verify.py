@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import rasterio
 
 from censusgrid.census.pieces import Land
 from censusgrid.census.zones import YearCounts
@@ -33,8 +32,7 @@ def verify(
         if not may_live_on_mask[pieces.unit[(people > 0) & (pieces.habitable == 0)]].all():
             raise BrokenPromiseError("People were placed on masked land.")
         for size in reversed(land.grid.resolutions):
-            with rasterio.open(paths[size]) as raster:
-                written = read_frame(raster, pieces.frame, [1]).ravel()
+            written = read_frame(paths[size], pieces.frame, [1]).ravel()
             expected = np.full(len(written), np.nan)
             expected[pieces.cell] = pieces.per_cell(people)[pieces.cell]
             if not np.allclose(written, expected, rtol=TOLERANCE, atol=_TINY, equal_nan=True):

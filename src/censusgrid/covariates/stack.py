@@ -29,9 +29,7 @@ class Stack:
         """float32 layers on a frame of finest cells; NaN outside the study area."""
         parts: list[Floats] = [np.empty((0, *frame.shape), np.float32)]
         for path, bands in groupby((self._bands[name] for name in names), lambda each: each[0]):
-            # A handle of its own for each read, since threads cannot share one.
-            with rasterio.open(path) as raster:
-                parts.append(read_frame(raster, frame, [band for _, band in bands]))
+            parts.append(read_frame(path, frame, [band for _, band in bands]))
         return np.concatenate(parts)
 
 

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from rasterio.windows import Window
 from censusgrid.config.fields import undated
 from censusgrid.config.sources import Source
 from censusgrid.core.arrays import Floats
+from censusgrid.core.geotiff import opened
 from censusgrid.core.grid import Frame
 from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError, listing
@@ -160,7 +161,7 @@ def _stored(
 ) -> tuple[np.ma.MaskedArray, bool]:
     """The values, and whether the file declares a nodata value."""
     try:
-        with open_granule(path, layer) if is_hdf(path) else rasterio.open(path) as raster:
+        with open_granule(path, layer) if is_hdf(path) else nullcontext(opened(path)) as raster:
             return raster.read(band, window=window, masked=True), raster.nodata is not None
     except RasterioIOError as error:
         raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None

@@ -13,7 +13,9 @@ from censusgrid.workflow.paths import shipped
 _SOURCE = Path(censusgrid.__file__).parent.parent
 # Parsing every module would add a tenth to the start-up, and the package imports in one style.
 _IMPORT = re.compile(r"^ *from (censusgrid[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_NUMERICAL = "exactextract geopandas numba numpy pandas pyogrio pyproj rasterio scikit-learn scipy shapely"
+_NUMERICAL = (
+    "exactextract geopandas numba numpy pandas pyogrio pyproj rasterio scikit-learn scipy shapely"
+)
 
 
 @cache

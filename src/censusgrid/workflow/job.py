@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import resource
 import sys
 import traceback
@@ -26,7 +27,9 @@ class Job(Protocol):
 
 def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
     job: Job = script_globals["snakemake"]
-    label = " ".join([job.rule, *job.wildcards])
+    # GDAL would otherwise take a twentieth of the machine's memory for blocks.
+    os.environ.setdefault("GDAL_CACHEMAX", "256")
+    label = " ".join([job.rule, *(each for each in job.wildcards if each != "all")])
     progress = logging.StreamHandler()
     progress.setFormatter(logging.Formatter(f"        {label}: %(message)s"))
     logger = logging.getLogger("censusgrid")

@@ -127,3 +127,15 @@ def test_an_older_file_in_a_covariates_place_is_noticed(checkout, town):
     assert covariates_among(jobs) == {"covariate/noise-all"}
     assert rules_of(jobs) == FROM_COVARIATE
     np.testing.assert_allclose(read_band(covariate), values + 5, rtol=1e-6)
+
+
+def test_one_years_counts_leave_the_other_years_blend_alone(checkout, tmp_path):
+    settings = {"methods": ["blend"], "blend": {"members": 1}, "covariates": {}}
+    town = random_town(tmp_path, years=[2010, 2020], grid={"resolutions": [500]}, **settings)
+    flags = "grids", "--directory", tmp_path / "run"
+    config = write_config(town.folder, town.settings)
+    snakemake(checkout, *flags, "--cores", "all", "--configfile", config)
+    town.write_counts(2020)
+    jobs = planned_jobs(snakemake(checkout, *flags, "--dry-run", "--configfile", config))
+    assert "fit/blend-all-500m-2020" in jobs
+    assert not any("2010" in job for job in jobs)

@@ -20,22 +20,22 @@ rule summarise:
 
 
 rule fit:
-    """Learn a density from the counts and covariates of all years."""
+    """Learn a density from the counts and covariates."""
     input:
         unpack(inputs.fit),
     output:
         models=paths.MODELS,
         findings=paths.FINDINGS,
     log:
-        "logs/fit/{method}-{fold}-{resolution}m.log",
+        "logs/fit/{method}-{fold}-{resolution}m-{years}.log",
     conda:
         ENVIRONMENT
-    threads: 2
+    threads: effort.threads(3)
     resources:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.5 * len(study.years)),
     params:
-        years=study.years,
+        years=plan.fitted_years,
         settings=lambda wildcards: settings(study.settings_of(wildcards.method)),
         seed=study.seed,
         code=lambda wildcards: code_digest("fit", METHODS[wildcards.method].module),

@@ -32,14 +32,16 @@ class RuleInputs:
     def fit(self, wildcards: Any) -> Inputs:
         step = Step.of(wildcards)
         before = self.plan.before(step)
-        inputs: Inputs = {"previous": before.path(paths.FINDINGS)} if before else {}
-        for year in self.plan.study.years:
+        inputs: Inputs = {}
+        if before:
+            inputs["previous"] = before.path(paths.FINDINGS, years=wildcards.years)
+        for year in self.plan.fitted_years(wildcards):
             inputs |= self._evidence(step, year, None)
         return inputs
 
     def predict(self, wildcards: Any) -> Inputs:
         step = Step.of(wildcards)
-        models: Inputs = {"models": step.path(paths.MODELS)}
+        models: Inputs = {"models": self.plan.fitted(step, paths.MODELS, wildcards.year)}
         return self._evidence(step, wildcards.year, wildcards.tile) | models
 
     def krige(self, wildcards: Any) -> Inputs:
@@ -47,7 +49,7 @@ class RuleInputs:
         step, year = Step.of(wildcards), wildcards.year
         inputs = self.plan.land(year) | self._knowledge(step, year)
         inputs["trend"] = self.plan.tiled(step.path(paths.TREND, year=year))
-        inputs["findings"] = step.path(paths.FINDINGS)
+        inputs["findings"] = self.plan.fitted(step, paths.FINDINGS, year)
         return inputs
 
     def correct(self, wildcards: Any) -> Inputs:

@@ -1,6 +1,7 @@
 """Where every file of a run lies, relative to its folder.
 
 `{vintage}` is the year of a dated input, or `all`. `{fold}` is a validation fold, or `all`.
+`{years}` is the one year that a fit sees, or `all`.
 """
 
 from pathlib import Path
@@ -27,8 +28,8 @@ FROM_COUNTS_NOTES = "work/from_counts/{name}/{fold}/{year}.pickle"
 SUMMARIES = "work/summaries/{fold}/{year}/{tile}.zip"
 
 _STEP = "work/methods/{method}/{fold}/{resolution}m"
-MODELS = _STEP + "/models.pickle"
-FINDINGS = _STEP + "/findings.pickle"
+MODELS = _STEP + "/{years}/models.pickle"
+FINDINGS = _STEP + "/{years}/findings.pickle"
 TREND = _STEP + "/{year}/trend-{tile}.zip"
 KRIGED = _STEP + "/{year}/kriged-{tile}.zip"
 COUNTS = _STEP + "/{year}/counts-{tile}.zip"

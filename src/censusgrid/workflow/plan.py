@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from censusgrid.config.fields import Section, nearest_year, order_of
@@ -163,7 +164,16 @@ class Plan:
 
     def findings(self, method: str) -> list[str]:
         sizes = METHODS[method].steps(self.study.grid.resolutions) if METHODS[method].module else []
-        return [Step(method, EVERY, size).path(paths.FINDINGS) for size in sizes]
+        steps = product(self.study.years, (Step(method, EVERY, size) for size in sizes))
+        return list(dict.fromkeys(self.fitted(step, paths.FINDINGS, year) for year, step in steps))
+
+    def fitted(self, step: Step, pattern: str, year: int | str) -> str:
+        """Unless a method pools the years, a change to one leaves the others' fits alone."""
+        pooled = getattr(self.study.settings_of(step.method), "pool_years", False)
+        return step.path(pattern, years=EVERY if pooled else year)
+
+    def fitted_years(self, wildcards: Any) -> list[int]:
+        return self.study.years if wildcards.years == EVERY else [int(wildcards.years)]
 
     def folds(self, method: str) -> list[int]:
         validated = method in self.study.validated_methods()

@@ -50,7 +50,7 @@ def coarse_flanders(bench: Bench, folder: Path) -> Path:
     totals = {"path": "counts.csv", "id": parent, "year": table.year, "value": table.value}
     level = {"name": "arrondissement", "id": parent, "counts": totals}
     settings = {"boundaries": census.boundaries[0], "levels": [level]}
-    return bench.variant("flanders", folder, census=settings)
+    return bench.variant("flanders", folder, census=settings, years=[2021])
 
 
 def score(bench: Bench, row: Row, grid: Path) -> str:

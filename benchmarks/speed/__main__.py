@@ -56,7 +56,8 @@ class Speed:
             settings = f"years=[{peers.year}]", f"methods=[{method}]"
             return run_product(peers.config, folder, *flags, "--config", *settings)
 
-        theirs = peers.export(FOREST_BANDWIDTH).seconds
+        export = peers.export(FOREST_BANDWIDTH)
+        theirs = min(export.seconds, export.cpu_seconds)
         yield Race("`covariates`", name, run("blend", "covariates"), "`export_cells.py`", theirs)
         if case != "china":
             # The forest's own figure, which leaves out its reading and writing.

@@ -1,6 +1,5 @@
 """`kind: bands`."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,10 +19,16 @@ from censusgrid.retrieve.regrid import levels
 class _Computed(Scene):
     """A scene whose dates are worked out rather than read."""
 
-    of_date: Callable[[int, Window], Floats]
+    formula: Formula
+    specs: dict[str, Band]
+    dates: dict[str, list[Scene]]
 
-    def _read_band(self, path: str, band: int, window: Window) -> Floats:
-        return self.of_date(band, window)
+    def read_date(self, date: int, window: Window) -> Floats:
+        values = {}
+        for name, scenes in self.dates.items():
+            band = self.specs[name]
+            values[name] = scenes[date % len(scenes)].read(window) * band.scale + band.offset
+        return self.formula(values, {})
 
 
 def renderer(spec: BandsCovariate, grid: Grid) -> Renderer:
@@ -64,16 +69,7 @@ def _computed(spec: BandsCovariate, formula: Formula, dates: dict[str, list[Scen
     if len(numbers - {1}) > 1:
         counted = listing(f"{name} has {len(scenes)}" for name, scenes in dates.items())
         raise InputError(f"The dates of the bands cannot be paired: {counted}.")
-
-    def of_date(date: int, window: Window) -> Floats:
-        values = {
-            name: scenes[date % len(scenes)].read(window) * band.scale + band.offset
-            for name, scenes in dates.items()
-            for band in [spec.bands[name]]
-        }
-        return formula(values, {})
-
-    model = dates[formula.names[0]][0]
-    source = model.source.model_copy(update={"composite": spec.composite})
-    model = replace(model, source=source, bands=[("", date) for date in range(max(numbers))])
-    return _Computed(**vars(model), of_date=of_date)
+    longest = max(dates.values(), key=len)
+    source = longest[0].source.model_copy(update={"composite": spec.composite})
+    model = replace(longest[0], source=source, bands=[scene.bands[0] for scene in longest])
+    return _Computed(**vars(model), formula=formula, specs=spec.bands, dates=dates)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable
 
 import geopandas as gpd
 import numpy as np
@@ -24,15 +24,16 @@ from censusgrid.retrieve.labels import as_text, column
 # Footprints reach a window whole up to this size, so that all windows agree on their centres.
 _LARGEST_METRES = 2000
 _TALLEST_METRES = 1000
-_HEIGHT = "_height"
 
 
 def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
-    footprints, names = _Footprints(spec, grid), spec.layer_names()
+    names, stated = spec.layer_names(), _Heights(spec)
+    halo = math.ceil(_LARGEST_METRES / grid.finest)
+    footprints = Features(spec, grid, ["polygons"], stated.decimetres, halo)
     heights: Floats = np.zeros(len(footprints.values))
     notes = footprints.notes()
     if {"height", "volume"} & set(names):
-        heights, remarks = footprints.heights()
+        heights, remarks = stated.metres(footprints.values)
         notes += remarks
 
     def render(window: int) -> Floats:
@@ -48,18 +49,15 @@ def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
     return Renderer(names, "count", 0, render, notes)
 
 
-class _Footprints(Features):
-    """Polygons whose value is their height in whole decimetres, or 0 if that is unknown."""
+class _Heights:
+    """Gives footprints their values, and keeps count of them for the median."""
 
-    def __init__(self, spec: BuildingsCovariate, grid: Grid) -> None:
+    def __init__(self, spec: BuildingsCovariate) -> None:
         self._spec = spec
         self._tally: Counter[int] = Counter()
-        super().__init__(
-            spec, grid, ["polygons"], _HEIGHT, math.ceil(_LARGEST_METRES / grid.finest)
-        )
 
-    def heights(self) -> tuple[Floats, list[str]]:
-        """Metres for each code of `within`, and notes on the unknown ones."""
+    def metres(self, values: Iterable[str]) -> tuple[Floats, list[str]]:
+        """The height for each value of `decimetres`, and notes on the unknown ones."""
         known = {height: number for height, number in sorted(self._tally.items()) if height}
         if not known:
             columns = listing(filter(None, [self._spec.height, self._spec.floors]))
@@ -68,12 +66,13 @@ class _Footprints(Features):
             )
         median = np.quantile(list(known), 0.5, weights=list(known.values()), method="inverted_cdf")
         default = self._spec.default_height or median / 10
-        metres = np.array([int(text) / 10 or default for text in self.values])
+        metres = np.array([int(text) / 10 or default for text in values])
         unknown, total = self._tally[0], self._tally.total()
         note = f"{unknown:,} of {total:,} buildings have no height and took {default:g} m"
         return metres, [note] * bool(unknown)
 
-    def _add(self, batch: gpd.GeoDataFrame, *details: Any) -> None:
+    def decimetres(self, batch: gpd.GeoDataFrame) -> pd.Series:
+        """Whole numbers, and 0 where the height is unknown."""
         spec, metres = self._spec, pd.Series(np.nan, batch.index)
         for name, factor in (undated(spec.height), 1), (undated(spec.floors), spec.floor_height):
             if name is not None:
@@ -81,7 +80,7 @@ class _Footprints(Features):
                 metres = metres.fillna(stated.where(stated.between(0.1, _TALLEST_METRES)))
         decimetres = (10 * metres).round().fillna(0).astype(int)
         self._tally.update(decimetres.value_counts().to_dict())
-        super()._add(batch.assign(**{_HEIGHT: decimetres}), *details)
+        return decimetres
 
 
 def _numbers(cells: pd.Series) -> pd.Series:

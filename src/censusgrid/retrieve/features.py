@@ -4,7 +4,7 @@ import pickle
 import tempfile
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Literal
 
@@ -23,6 +23,8 @@ from censusgrid.retrieve.labels import as_text, column
 from censusgrid.retrieve.vectors import projected, read_batches, repaired, selected
 
 Geometry = Literal["points", "lines", "polygons"]
+Field = str | Callable[[gpd.GeoDataFrame], pd.Series] | None
+"""The column that gives features their values, or a function that works them out."""
 _BY_DIMENSION: list[Geometry] = ["points", "lines", "polygons"]
 
 
@@ -34,7 +36,7 @@ class Features:
         source: Source,
         grid: Grid,
         wanted: list[Geometry],
-        field: str | None = None,
+        field: Field = None,
         halo: int = 0,
         windows: Sequence[int] | None = None,
     ) -> None:
@@ -84,12 +86,11 @@ class Features:
     def _reach_study(self) -> bool:
         return any(kind == self.geometry for _, kind in self._offsets)
 
-    def _add(
-        self, batch: gpd.GeoDataFrame, crs: str, wanted: list[Geometry], field: str | None
-    ) -> None:
+    def _add(self, batch: gpd.GeoDataFrame, crs: str, wanted: list[Geometry], field: Field) -> None:
         shapes, codes = projected(batch, crs), np.zeros(len(batch), np.int64)
         if field is not None:
-            codes, texts = pd.factorize(as_text(column(batch, field, batch.attrs["source"])))
+            cells = field(batch) if callable(field) else column(batch, field, batch.attrs["source"])
+            codes, texts = pd.factorize(as_text(cells))
             known = [self.values.setdefault(text, len(self.values)) for text in texts]
             codes = np.array(known, np.int64)[codes]
         mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION

@@ -84,7 +84,7 @@ class Scene:
                 yield part, self.read(part)
 
     def read(self, window: Window) -> Floats:
-        dates = (self._read_band(path, band, window) for path, band in self.bands)
+        dates = (self.read_date(date, window) for date in range(len(self.bands)))
         if len(self.bands) == 1:
             return next(dates)
         if self.source.composite == "median":
@@ -103,8 +103,9 @@ class Scene:
                 result = np.where(seen > 0, np.nan_to_num(result) + np.nan_to_num(values), np.nan)
         return result / np.maximum(seen, 1) if self.source.composite == "mean" else result
 
-    def _read_band(self, path: str, band: int, window: Window) -> Floats:
-        source = self.source
+    def read_date(self, date: int, window: Window) -> Floats:
+        """One of `bands`. A subclass may work it out in another way."""
+        source, (path, band) = self.source, self.bands[date]
         stored, declares_nodata = _stored(path, undated(source.layer), band, window)
         values = stored.data.astype(np.result_type(stored.dtype, np.float32))
         missing = np.ma.getmaskarray(stored) | ~(np.abs(values) < _ABSURD)

@@ -140,7 +140,7 @@ def prepare(
     @cache
     def land(label: str, mask_label: str) -> Land:
         mask = study.mask and of_vintage(study.mask, mask_label)
-        habitable = open_mask(mask, grid, units[label].polygons, grid.windows) if mask else None
+        habitable = open_mask(mask, grid, units[label].polygons, grid.windows)[0] if mask else None
         pieces = Lazy(
             lambda window: nest(grid, window, cuts[label][window], habitable), grid.windows
         )

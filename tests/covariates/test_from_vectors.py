@@ -173,3 +173,16 @@ def test_lines_are_measured_on_the_ground_in_mercator(tmp_path):
 def test_unusable_features_are_refused(tmp_path, kind, shapes, settings, complaint):
     with pytest.raises(InputError, match=complaint):
         build(kind, write_features(tmp_path / "a.gpkg", shapes, USES), **settings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("classes", {}), ("buildings", {}), ("distance", {"limit": 100.1}), ("density", {})],
+)
+def test_features_in_a_window_but_in_no_unit_are_refused(tmp_path, kind, settings):
+    area = box(0, 0, 2000, 1200).difference(box(100, 100, 700, 700))
+    shape = box(350, 350, 450, 450)
+    path = write_features(tmp_path / "a.gpkg", [shape.centroid if kind == "density" else shape])
+    with pytest.raises(InputError, match="outside the units"):
+        build(kind, path, area, window_cells=32, **settings)
+    assert "constant" in build(kind, path, area, sparse=True, **settings).notes[-1]

@@ -56,7 +56,8 @@ rule mask:
         polygons=paths.POLYGONS,
         cut=paths.CUT,
     output:
-        paths.PIECES,
+        pieces=paths.PIECES,
+        notes=paths.MASK_NOTES,
     log:
         "logs/mask/{vintage}-{mask}-{tile}.log",
     conda:

@@ -14,18 +14,24 @@ from censusgrid.errors import InputError
 from censusgrid.retrieve.formats import is_vector
 
 
-def open_mask(spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]) -> Habitable:
+def open_mask(
+    spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]
+) -> tuple[Habitable, list[str]]:
+    """With notes, which are the same whatever the `windows`."""
     if not is_vector(undated(spec.path)[0]):
-        return _raster_mask(spec, grid)
+        return _raster_mask(spec, grid), []
     if spec.values is not None:
         raise InputError("mask.values is for rasters. Choose polygons with `where`.")
     return _polygon_mask(spec, grid, polygons, windows)
 
 
-def _polygon_mask(spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]) -> Habitable:
+def _polygon_mask(
+    spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]
+) -> tuple[Habitable, list[str]]:
     from censusgrid.retrieve.features import Features
 
-    features = Features(spec, grid, ["polygons"], windows=windows)
+    # A country's lakes may all lie outside a dry district.
+    features = Features(spec, grid, ["polygons"], windows=windows, may_surround=True)
 
     def habitable(window: int, pieces: Arrays) -> Floats:
         masked, _ = features.within(window)
@@ -37,7 +43,7 @@ def _polygon_mask(spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]
         dry = polygonal(shapely.difference(near.shapes, np.array(covers, object)))
         return shares_of(pieces, cut(Polygons(dry, near.unit), frame))
 
-    return habitable
+    return habitable, features.notes()
 
 
 def _raster_mask(spec: Mask, grid: Grid) -> Habitable:

@@ -77,6 +77,11 @@ def build_covariate(
         if gap_cells == cells:
             subject = listing(spec.files()) or f"The covariate {name}"
             raise InputError(f"{subject} has no data in the study area.")
+        if statistics.is_only(renderer.blank) and not getattr(spec, "sparse", False):
+            raise InputError(
+                f"{listing(spec.files())} misses the study area: its features lie outside the "
+                "units. Is its CRS right? If so, drop the covariate or set `sparse: true`."
+            )
         unfinished.seek(0)
         for window in waiting:
             values, inside = np.load(unfinished), np.load(unfinished)
@@ -115,6 +120,9 @@ class _Statistics:
         self.nonzero += np.count_nonzero(values, axis=1)
         self.minimum = np.minimum(self.minimum, values.min(axis=1, initial=np.inf))
         self.maximum = np.maximum(self.maximum, values.max(axis=1, initial=-np.inf))
+
+    def is_only(self, value: float | None) -> bool:
+        return value is not None and self.minimum.min() == self.maximum.max() == np.float32(value)
 
     def layers(self, names: list[str], renderer: Renderer) -> list[Layer]:
         mean = self.sum / self.cells

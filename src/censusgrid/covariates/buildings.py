@@ -46,7 +46,7 @@ def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
         layers = {"count": count, "area": area, "height": ratio(volume, area), "volume": volume}
         return np.stack([layers[name] for name in names])
 
-    return Renderer(names, "count", 0, render, notes)
+    return Renderer(names, "count", 0, render, notes, blank=0)
 
 
 class _Heights:

@@ -59,8 +59,8 @@ def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
         return smoothed * true_length / ground
 
     if spec.bandwidth:
-        return Renderer(names, "count", 0, render, notes)
-    return Renderer(names, "points" if are_points else "lines", 0, render, notes)
+        return Renderer(names, "count", 0, render, notes, blank=0)
+    return Renderer(names, "points" if are_points else "lines", 0, render, notes, blank=0)
 
 
 def _points(shapes: Shapes, frame: Frame) -> Floats:

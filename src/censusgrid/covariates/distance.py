@@ -33,7 +33,7 @@ def renderer(spec: DistanceCovariate, grid: Grid) -> Renderer:
         ]
         return np.reshape(layers, (-1, *frame.shape))
 
-    return Renderer(list(classes), "level", 0, render, features.notes() + notes)
+    return Renderer(list(classes), "level", 0, render, features.notes() + notes, blank=spec.limit)
 
 
 def _distances(centres: Shapes, shapes: Shapes, geometry: Geometry, limit: float) -> Floats:

@@ -20,6 +20,8 @@ class Renderer:
     render: Callable[[int], Floats]
     """A window's layers, NaN where the source has no data."""
     notes: list[str] = field(default_factory=list)
+    blank: float | None = None
+    """Of vectors, the value far from any feature. A study that has no other is a mistake."""
 
 
 @dataclass(frozen=True)

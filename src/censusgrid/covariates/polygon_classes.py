@@ -22,7 +22,7 @@ def renderer(spec: ClassesCovariate, grid: Grid) -> Renderer:
         frame = grid.frame(window)
         return np.stack([_share(shapes[np.isin(codes, each)], frame) for each in classes.values()])
 
-    return Renderer(list(classes), "share", 0, render, features.notes() + notes)
+    return Renderer(list(classes), "share", 0, render, features.notes() + notes, blank=0)
 
 
 def _share(polygons: Shapes, frame: Frame) -> Floats:

@@ -15,9 +15,10 @@ import shapely
 
 from censusgrid.config.fields import undated
 from censusgrid.config.sources import Source
-from censusgrid.core.arrays import Ints
+from censusgrid.core.arrays import Bools, Ints
 from censusgrid.core.coverage import Shapes, clipped
-from censusgrid.core.grid import Grid
+from censusgrid.core.grid import Frame, Grid
+from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import as_text, column
 from censusgrid.retrieve.vectors import projected, read_batches, repaired, selected
@@ -39,8 +40,12 @@ class Features:
         field: Field = None,
         halo: int = 0,
         windows: Sequence[int] | None = None,
+        may_surround: bool = False,
     ) -> None:
-        """Of the `wanted` geometries, the most frequent is used. Default `windows`: all."""
+        """Of the `wanted` geometries, the most frequent is used. Default `windows`: all.
+
+        With `may_surround`, it is enough that the extent of the files reaches the study.
+        """
         self._kept = set(grid.windows if windows is None else windows)
         self.values: dict[str, int] = {}
         """The texts of `field`, with the code that each has in `within`."""
@@ -52,8 +57,9 @@ class Features:
         self._found: Counter[Geometry] = Counter()
         self._repairs = 0
 
-        paths = undated(source.path)
+        paths, sides = undated(source.path), np.zeros(4, bool)
         for batch in read_batches(paths, source):
+            sides |= may_surround and _sides_reached(batch, grid.extent())
             self._add(batch[selected(batch, source)], grid.crs, wanted, field)
         self.geometry = max(wanted, key=lambda kind: self._found[kind])
         if source.sparse:
@@ -64,7 +70,7 @@ class Features:
         if not self._found[self.geometry]:
             matching = f" that match `where: {source.where}`" if source.where else ""
             raise InputError(f"{listing(paths)} holds no {' or '.join(wanted)}{matching}.")
-        if not self._reach_study():
+        if not (self._reach_study() or sides.all()):
             raise InputError(f"{listing(paths)} misses the study area. Is its CRS right?")
 
     def notes(self) -> list[str]:
@@ -119,3 +125,10 @@ class Features:
                 near = clipped(near, self._frames[window])
             offsets.append(self._spill.tell())
             pickle.dump((shapely.to_wkb(near), codes[chosen]), self._spill)
+
+
+def _sides_reached(batch: gpd.GeoDataFrame, frame: Frame) -> Bools:
+    """Whether some feature is on the inner side of each of the frame's four edges."""
+    edges = transformer(frame.crs, batch.crs.to_wkt()).transform_bounds(*frame.bounds)
+    bounds = batch.total_bounds
+    return np.concatenate([bounds[2:] >= edges[:2], bounds[:2] <= edges[2:]])

@@ -9,7 +9,7 @@ from censusgrid.fit.registry import METHODS
 from censusgrid.workflow import paths
 from censusgrid.workflow.job import keyed
 from censusgrid.workflow.paths import EVERY, fill
-from censusgrid.workflow.plan import Inputs, Plan, Step, covariate_vintage
+from censusgrid.workflow.plan import Inputs, Plan, Step, covariate_vintage, vintage
 
 
 @dataclass(frozen=True)
@@ -114,6 +114,9 @@ class RuleInputs:
             ("the boundaries", label): fill(paths.UNIT_NOTES, vintage=label)
             for label in self.plan.unit_vintages()
         }
+        for year in study.years if study.mask else []:
+            label, pattern = vintage(study.mask, year), self.plan.units(paths.MASK_NOTES, year)
+            files["the mask", label] = fill(pattern, mask=label, tile=0)
         for (name, spec), year in product(study.covariates.items(), study.years):
             if reads_counts(spec):
                 label, pattern = str(year), fill(paths.FROM_COUNTS_NOTES, fold=EVERY, year=year)

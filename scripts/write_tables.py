@@ -1,8 +1,10 @@
 import sys
+from pathlib import Path
 
 from censusgrid.core.files import load, replacing
 from censusgrid.publish import tables
 from censusgrid.publish.summary import spread_notes, summarise
+from censusgrid.retrieve.provenance import notes_on
 from censusgrid.workflow.job import Job, inputs_by, run
 
 
@@ -22,6 +24,7 @@ def main(job: Job) -> None:
     for year, path in zip(years, job.input.censuses, strict=True):
         notes[f"counts of {year}"] = load(path).notes
     notes |= {"other years": job.params.stand_ins}
+    notes |= {f"the source {Path(each).name}": notes_on(each) for each in job.input.downloads}
     notes |= dict(zip(job.params.subjects, map(load, job.input.notes), strict=True))
 
     tables.write_csv(tables.accuracy(scores), job.output.accuracy)

@@ -180,8 +180,8 @@ def _geofabrik(server):
     regions = [
         region("europe", None, "europe", (-20, 30, 40, 70)),
         region("shire", "europe", "europe/shire", (-2, 51, 2, 54)),
-        # Too young to have a snapshot of 2020.
-        region("county", "shire", "europe/shire/county", (-1, 52, 1, 53)),
+        # Too young to have a snapshot of 2020. Like a state of the US, it names the continent.
+        region("county", "europe", "europe/shire/county", (-1, 52, 1, 53)),
         region("west-end", "county", "europe/shire/west-end", (-0.5, 52.4, 0, 52.6)),
     ]
     server.serve("/geofabrik/index-v1.json", as_json({"features": regions}))

@@ -104,9 +104,12 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
         rows = list(csv.DictReader(file))
     (osm,) = (row for row in rows if row["source"] == "osm-2020")
     assert (osm["url"], osm["licence"][:4], len(osm["sha256"])) == (services.root + PBF, "ODbL", 64)
-    notes = " ".join(row["note"] for row in rows)
-    assert "N52_00_E000_00_DEM.tif" in notes
-    assert "4 of the year's 23 periods" in notes
+    for table in ("downloads", "notes"):
+        notes = (folder / f"results/tables/{table}.csv").read_text()
+        assert "N52_00_E000_00_DEM.tif" in notes
+        assert "4 of the year's 23 periods" in notes
+        assert "no snapshot county-200101.osm.pbf" in notes
+    assert "N52_00_E000_00_DEM.tif" in (folder / "results/summary.txt").read_text()
     files = [path for root in (folder, cache) for path in root.rglob("*") if path.is_file()]
     assert not [path for path in files if b"SECRET" in path.read_bytes()]
     assert "SECRET" not in done.stdout

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from censusgrid.config.catalogue import Extract
+from censusgrid.config.downloads import file_name
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.cache import Cache, Record, building
@@ -27,9 +28,12 @@ def fetch_extract(extract: Extract, area: Area, folder: Path, cache: Cache) -> N
         with building(folder) as draft:
             if extract.route.by == "geofabrik":
                 records = [_themes(remotes[0], area, draft, cache)]
+                if (used := file_name(records[0].url)) != remotes[0].name:
+                    notes.append(f"there is no snapshot {remotes[0].name}, so {used} was read")
             else:
                 records, absent = _windows(remotes, area, draft, cache)
-                notes += [f"the server has no {name}, as is usual at sea" for name in absent]
+                if absent:
+                    notes.append(f"taken for sea, as the server lacks them: {listing(absent, 5)}")
             write_provenance(draft, records, notes)
     except FetchError as error:
         raise InputError(

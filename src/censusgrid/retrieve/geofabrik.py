@@ -26,22 +26,23 @@ def geofabrik_remotes(
         name: float(np.mean(shapely.intersects_xy(outline, *area.places.T)))
         for name, outline in outlines.items()
     }
+    by_size = sorted(regions, key=lambda name: outlines[name].area)
     if region is None:
-        if not (enough := [name for name in regions if covered[name] >= _ENOUGH]):
+        if not (enough := [name for name in by_size if covered[name] >= _ENOUGH]):
             best = max(covered, key=covered.__getitem__)
             raise FetchError(f"No one extract holds the study. Set `region`, perhaps to {best}.")
-        region = min(enough, key=lambda name: outlines[name].area)
+        region = enough[0]
     elif region not in regions:
         raise FetchError(f"Geofabrik has no `region` '{region}'{suggestion(region, regions)}.")
+    elif not covered[region]:
+        raise FetchError(f"The `region` '{region}' misses the study area.")
 
-    # A young region has no old snapshots, but those around it do.
-    lineage = [region]
-    while parent := regions[lineage[-1]].get("parent"):
-        lineage.append(parent)
+    # A young region has no old snapshots, but those around it do. Its `parent` may skip the
+    # country and be a continent, so they are tried by size.
+    around = [name for name in by_size if covered[name] >= covered[region]]
+    lineage = around[around.index(region) :]
     date = f"-{year % 100:02}0101." if year else "-latest."
     first, *others = (Link(regions[n]["urls"]["pbf"].replace("-latest.", date)) for n in lineage)
     outside = 1 - covered[region]
-    notes = [f"{100 * outside:.2g} % of the study lies outside the extract {region}"] * (
-        outside > 0
-    )
-    return [Remote(first, file_name(first.url), fallbacks=tuple(others))], notes
+    note = f"{100 * outside:.2g} % of the study lies outside the extract {region}"
+    return [Remote(first, file_name(first.url), fallbacks=tuple(others))], [note] * (outside > 0)

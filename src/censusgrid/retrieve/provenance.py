@@ -3,19 +3,30 @@
 import csv
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from censusgrid.core.files import replacing
-from censusgrid.retrieve.cache import Record
+
+if TYPE_CHECKING:
+    from censusgrid.retrieve.cache import Record
 
 _FILE = ".provenance.json"
-_COLUMNS = ["source", *(field.name for field in fields(Record)), "licence", "note"]
+_COLUMNS = ["source", "url", "sha256", "bytes", "date", "window", "licence", "note"]
 
 
-def write_provenance(folder: Path, records: Iterable[Record], notes: Iterable[str] = ()) -> None:
+def write_provenance(folder: Path, records: Iterable["Record"], notes: Iterable[str] = ()) -> None:
     rows = [*map(asdict, records), *({"note": note} for note in notes)]
     (folder / _FILE).write_text(json.dumps(rows), encoding="utf-8")
+
+
+def notes_on(folder: str | Path) -> list[str]:
+    return [row["note"] for row in _rows(folder) if "note" in row]
+
+
+def _rows(folder: str | Path) -> list[dict[str, Any]]:
+    return list(json.loads(Path(folder, _FILE).read_bytes()))
 
 
 def tabulate(
@@ -25,5 +36,5 @@ def tabulate(
         table = csv.DictWriter(file, _COLUMNS, lineterminator="\n")
         table.writeheader()
         for folder, licence in zip(map(Path, folders), licences, strict=True):
-            rows = json.loads((folder / _FILE).read_bytes())
-            table.writerows(row | {"source": folder.name, "licence": licence} for row in rows)
+            shared = {"source": folder.name, "licence": licence}
+            table.writerows(row | shared for row in _rows(folder))

@@ -95,11 +95,11 @@ def stac_remotes(
     if route.periods:
         # Items of one tile share their outline, up to rounding.
         tiles = Counter(tuple(round(edge) for edge in item.bbox) for item in items)
-        notes += [
-            f"the tile at {list(tile)} has {count} of the year's {route.periods} periods"
-            for tile, count in tiles.items()
-            if count < route.periods
-        ]
+        if short := sorted(count for count in tiles.values() if count < route.periods):
+            notes.append(
+                f"{len(short)} of {len(tiles)} tiles lack dates: "
+                f"the worst has {short[0]} of the year's {route.periods} periods"
+            )
     sign = Signer(route.token) if route.token else str
     remotes = []
     for item in items:

@@ -99,6 +99,7 @@ class RuleInputs:
             ],
             "censuses": [fill(paths.CENSUS, year=year) for year in study.years],
             "notes": list(self.notes().values()),
+            "downloads": [fill(paths.FETCHED_FILES, order=key) for key in study.orders()],
         }
         for method in study.methods:
             inputs[keyed("findings", method)] = self.plan.findings(method)

@@ -87,6 +87,19 @@ def test_a_dropped_transfer_is_completed(server, fetch, ranges):
     assert (server.requests[-1].sent < len(DATA)) == ranges
 
 
+def test_a_transfer_that_advances_may_drop_more_often_than_the_limit(server, fetch):
+    data = DATA * 64
+    server.faults["/a.tif"] += ["drop"] * 8
+    assert fetch(url=server.serve("/a.tif", data)) == [data]
+
+
+def test_a_transfer_that_never_advances_is_given_up(server, fetch):
+    server.faults["/a.tif"] += ["drop"] * 8
+    server.without_ranges.add("/a.tif")
+    with pytest.raises(InputError, match="dropped the connection, after 7"):
+        fetch(url=server.serve("/a.tif", DATA))
+
+
 def test_two_versions_of_a_file_are_not_spliced(server, fetch):
     versions = iter([DATA, DATA[::-1]])
     server.faults["/a.tif"].append("drop")
@@ -101,9 +114,10 @@ def test_two_versions_of_a_file_are_not_spliced(server, fetch):
         (Reply(502), "after 7 attempts", 7),
         (Reply(302, headers={"Location": "/a.tif?key=SECRET"}), "TooManyRedirects", 31),
         (Reply(200, b"<!DOCTYPE html>Log in", {"Content-Type": "text/html"}), "web page", 1),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS pointer", 1),
         (DATA[1:], f"not {SHA256}", 1),
     ],
-    ids=["absent", "forbidden", "down", "loop", "form", "changed"],
+    ids=["absent", "forbidden", "down", "loop", "form", "pointer", "changed"],
 )
 def test_a_failure_says_why_without_the_token(server, fetch, tmp_path, answer, reason, requests):
     url = server.serve("/a.tif", answer).replace("//", "//me:SECRET@") + "?key=SECRET"

@@ -13,7 +13,7 @@ from typing import IO
 from censusgrid.config.downloads import TARBALLS
 from censusgrid.errors import InputError
 
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, lzma.LZMAError)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 _CHUNK_BYTES = 2**22
 _SPARE_BYTES = 2**28
 
@@ -32,7 +32,7 @@ def unpack(archive: Path, name: str, folder: Path) -> None:
                     if shutil.disk_usage(folder).free < _SPARE_BYTES:
                         raise InputError(f"Unpacking {name} would fill the disk of {folder}.")
                     file.write(chunk)
-    except (*_DAMAGE, EOFError, RuntimeError) as error:
+    except (*_DAMAGE, RuntimeError) as error:
         raise InputError(f"Cannot unpack {name}: {error}. Delete {archive} to retry.") from None
 
 

@@ -25,6 +25,7 @@ _LONGEST_PAUSE_SECONDS = 300
 _TIMEOUT_SECONDS = (20, 120)
 _PROGRESS_SECONDS = 5
 _CHUNK_BYTES = 2**16
+_LFS_POINTER = b"version https://git-lfs"
 _PASSING_STATUSES = {408, 425, 429, 500, 502, 503, 504}
 
 
@@ -108,7 +109,10 @@ def download(link: Link, target: Path) -> None:
                     _log.info(f"{file_name(link.url)}: {file.tell() / 1e6:,.0f}{total} MB")
 
     with target.open("wb") as file:
-        _patiently(link, attempt)
+        _patiently(link, attempt, file.tell)
+    with target.open("rb") as saved:
+        if saved.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise FetchError(f"{link} gave a Git LFS pointer. Use the file's download link.")
 
 
 def _refuse_web_page(link: Link, response: requests.Response) -> None:
@@ -142,9 +146,11 @@ def _request(
     return response
 
 
-def _patiently(link: Link, attempt: Callable[[], T]) -> T:
-    for tried in range(1, _ATTEMPTS + 1):
-        pause = _FIRST_PAUSE_SECONDS * 2 ** (tried - 1)
+def _patiently(link: Link, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
+    """The count starts anew when `progress` sets a record, so a long transfer may drop often."""
+    failures = furthest = 0
+    while failures < _ATTEMPTS:
+        asked = 0.0
         try:
             return attempt()
         except requests.HTTPError as error:
@@ -154,7 +160,7 @@ def _patiently(link: Link, attempt: Callable[[], T]) -> T:
                 login = " A login goes in ~/.netrc." * (status in (401, 403))
                 failure = AbsentError if status in (404, 410) else FetchError
                 raise failure(f"{link} {reason}.{login}") from None
-            pause = max(pause, _asked_pause(error.response))
+            asked = _asked_pause(error.response)
         except requests.exceptions.SSLError:
             reason = "had no secure connection (behind a proxy, set REQUESTS_CA_BUNDLE)"
         except requests.JSONDecodeError:
@@ -165,7 +171,10 @@ def _patiently(link: Link, attempt: Callable[[], T]) -> T:
             reason = "could not be reached"
         except requests.RequestException as error:
             raise FetchError(f"{link} failed: {type(error).__name__}.") from None
-        if tried < _ATTEMPTS:
+        failures = 1 if progress() > furthest else failures + 1
+        furthest = max(furthest, progress())
+        if failures < _ATTEMPTS:
+            pause = max(_FIRST_PAUSE_SECONDS * 2 ** (failures - 1), asked)
             _log.info(f"{link} {reason}; trying again in {pause:g} s")
             sleep(pause)
     raise FetchError(f"{link} {reason}, after {_ATTEMPTS} attempts.")

@@ -242,6 +242,39 @@ def test_the_two_forms_of_rutland_match(source, layers):
         assert difference < 0.01, name
 
 
+def test_the_shops_of_the_shapefiles_are_those_of_the_kinds_that_geofabrik_lists():
+    tagged = pd.concat(rows(PBF, layer) for layer in ("points", "multipolygons"))
+    tagged = tagged[tagged["shop"].notna()]
+    listed = pd.concat(rows(SHAPEFILES, f"gis_osm_{name}_free_1") for name in ("pois", "pois_a"))
+    shared = (
+        tagged["osm_id"]
+        .fillna(tagged["osm_way_id"])
+        .isin(listed["osm_id"][listed["code"] // 100 == 25])
+    )
+    assert (rows(SHAPEFILES, "pois")["fclass"] == "shop").sum() == shared.sum() == 119
+    # Four of the 204 count as post offices, and six are vacant.
+    assert (rows(PBF, "pois")["fclass"] == "shop").sum() == len(tagged) - 4 - 6
+
+
+def test_corine_ranks_and_codes_fall_in_the_same_classes():
+    path = SHARED / "cases/flanders/corine_2018_100m_north.tif"
+    spec, legend = (
+        covariate(path, source="corine"),
+        pd.read_csv(path.with_name("corine_legend.csv")),
+    )
+    layer = {int(value): name for name, each in spec.classes.items() for value in each}
+    legend = legend[legend["value"] <= 44]
+    assert [layer[rank] for rank in legend["value"]] == [layer[code] for code in legend["code"]]
+    assert len(legend) == 44
+    with rasterio.open(path) as raster:
+        window = Window(raster.width // 2, raster.height // 2, 100, 100)
+        ranks, crs = raster.read(1, window=window), raster.crs.to_wkt()
+        box = raster.window_bounds(window)
+    shares = rendered(spec, grid_over(box, crs, 100))
+    assert np.nansum(shares["discontinuous_urban"]) == pytest.approx((ranks == 2).sum(), rel=0.03)
+    assert (ranks == 2).sum() > 100
+
+
 def test_a_downloaded_extract_is_cut_to_the_study(tmp_path):
     write_themes(next(FORMATS.glob(PBF)), [(-0.75, 52.65, -0.7, 52.7)], tmp_path)
     for theme in ("roads", "water", "railways"):

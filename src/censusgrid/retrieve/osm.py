@@ -17,6 +17,8 @@ from censusgrid.retrieve.ogr import read_layer
 
 _COLUMNS = str(Path(__file__).with_name("osmconf.ini"))
 _SHOP_CODES = (2500, 2599)
+# Geofabrik numbers these amenities among the shops.
+_NO_SHOPS = "vending|car_wash|car_rental|car_sharing|bicycle_rental"
 _METRES = r"^\s*(\d+(?:\.\d+)?)\s*m?\s*$"
 
 
@@ -92,7 +94,8 @@ def read_theme(path: str, name: str, layers: Sequence[str]) -> Iterator[gpd.GeoD
     for layer in filter(layers.__contains__, map(_shapefile, theme.shapefiles)):
         for batch in read_layer(path, layer):
             classes = batch["type"].fillna("yes") if name == "buildings" else batch["fclass"]
-            classes = classes.mask(batch["code"].between(*_SHOP_CODES), "shop")
+            is_shop = batch["code"].between(*_SHOP_CODES) & ~classes.str.match(_NO_SHOPS)
+            classes = classes.mask(is_shop, "shop")
             if "pofw" in layer:
                 classes[:] = "place_of_worship"
             if wanted := theme.classes():
@@ -140,7 +143,7 @@ def _classes(batch: gpd.GeoDataFrame, name: str) -> pd.Series:
         values = batch[tag].astype(object)
         values = values.where(values.isin(wanted) if wanted else values != "no")
         if tag in ("shop", "office"):
-            values = values.mask(values.notna(), tag)
+            values = values.mask(values.notna(), tag).mask(values == "vacant")
         classes = classes.where(classes.notna(), values)
     if name == "roads":
         for tag, way in [("bicycle", "cycleway"), ("foot", "footway")]:

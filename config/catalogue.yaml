@@ -26,8 +26,14 @@ sets:
       composite: max
     cover: {source: glad}
     lights: {source: npp_viirs_like}
-    # The product is 0 where unlit, so a cell's mean is its lit share times its lit brightness.
-    cnli: {kind: formula, formula: "lights / max(study_max(lights), 1)"}
+    # A pixel is lit from 1 nW/cm²/sr. The mean of this is the lit brightness times the lit share.
+    lit:
+      kind: bands
+      bands: {radiance: {source: npp_viirs_like}}
+      formula: radiance * (radiance >= 1)
+      fill: 0
+      intermediate: true
+    cnli: {kind: formula, formula: "lit / max(study_max(lit), 1)"}
     built_surface: {source: ghsl_built_surface}
     built_volume: {source: ghsl_built_volume}
     roads: {source: osm_roads}
@@ -72,6 +78,10 @@ shared:
     composite: median
     valid: [1, 65535]
     quality: {layer: QA_PIXEL, in_place_of: 'S[RT]_B\d+', bits: 31, keep: 0}
+  - &reflectance {<<: *landsat, scale: 0.0000275, offset: -0.2}
+  - &landsat_scenes {licence: USGS; no restrictions, years: {first: 1984, last: 2025}}
+  - &landsat_search {<<: *planetary_computer, collection: landsat-c2-l2}
+  - &clear {layer: qa_pixel, bits: 31, keep: 0}
 
 products:
   # Vegetation and temperature. With `path`, these read HDF4 granules of MOD13 and MOD11.
@@ -115,7 +125,43 @@ products:
       quality: {layer: QC_Night, bits: 3, keep: [0, 1]}
   landsat_reflectance:
     title: Landsat Collection 2 Level 2 surface reflectance
-    preset: {<<: *landsat, scale: 0.0000275, offset: -0.2}
+    preset: *reflectance
+  landsat_blue:
+    <<: *landsat_scenes
+    title: Landsat blue reflectance, the year's median
+    route: {<<: *landsat_search, assets: [blue, qa_pixel]}
+    reads: "*_blue.tif"
+    preset: {<<: *reflectance, layer: blue, quality: *clear}
+  landsat_green:
+    <<: *landsat_scenes
+    title: Landsat green reflectance, the year's median
+    route: {<<: *landsat_search, assets: [green, qa_pixel]}
+    reads: "*_green.tif"
+    preset: {<<: *reflectance, layer: green, quality: *clear}
+  landsat_red:
+    <<: *landsat_scenes
+    title: Landsat red reflectance, the year's median
+    route: {<<: *landsat_search, assets: [red, qa_pixel]}
+    reads: "*_red.tif"
+    preset: {<<: *reflectance, layer: red, quality: *clear}
+  landsat_nir:
+    <<: *landsat_scenes
+    title: Landsat near-infrared reflectance, the year's median
+    route: {<<: *landsat_search, assets: [nir08, qa_pixel]}
+    reads: "*_nir08.tif"
+    preset: {<<: *reflectance, layer: nir08, quality: *clear}
+  landsat_swir1:
+    <<: *landsat_scenes
+    title: Landsat 1.6 µm reflectance, the year's median
+    route: {<<: *landsat_search, assets: [swir16, qa_pixel]}
+    reads: "*_swir16.tif"
+    preset: {<<: *reflectance, layer: swir16, quality: *clear}
+  landsat_swir2:
+    <<: *landsat_scenes
+    title: Landsat 2.2 µm reflectance, the year's median
+    route: {<<: *landsat_search, assets: [swir22, qa_pixel]}
+    reads: "*_swir22.tif"
+    preset: {<<: *reflectance, layer: swir22, quality: *clear}
   landsat_temperature:
     title: Landsat Collection 2 Level 2 surface temperature
     preset: {<<: *landsat, scale: 0.00341802, offset: -124.15}

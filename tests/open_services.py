@@ -31,6 +31,8 @@ PBF = "/geofabrik/europe/shire-200101.osm.pbf"
 # By day of the year. The highest values are flagged or are fill, so they must not win.
 VEGETATION = {1: (3000, 0), 17: (6000, 1), 33: (9000, 3), 49: (32767, 0)}
 TEMPERATURE = {1: (14000, 0), 9: (15000, 0b01000001), 17: (16000, 2), 25: (0, 0)}
+REFLECTANCE = {"blue": 9000, "green": 9500, "red": 10000}
+REFLECTANCE |= {"nir08": 20000, "swir16": 15000, "swir22": 12000}
 
 
 def geotiff(values, crs, transform, **options):
@@ -80,8 +82,11 @@ def install(server):
 
 
 def _planetary_computer(server):
-    items = {"modis-13A1-061": [], "modis-11A2-061": []}
+    items = {"modis-13A1-061": [], "modis-11A2-061": [], "landsat-c2-l2": []}
     top = pyproj.Proj(SINUSOIDAL)(0, 52.7)[1]
+
+    def signed(path, data):
+        return {"href": server.serve(path, lambda ask: data if ask.query == TOKEN else Reply(403))}
 
     def add(collection, name, start, layers, stamp="2021001000000"):
         for tile, left, bbox in [("h17", -30e3, [-20, 50, 0, 60]), ("h18", 0, [0, 50, 20, 60])]:
@@ -90,11 +95,7 @@ def _planetary_computer(server):
                 data = geotiff(
                     np.full((90, 60), value), SINUSOIDAL, from_origin(left, top, 500, 500)
                 )
-                href = server.serve(
-                    f"/modis-061-cogs/{item}_{asset}.tif",
-                    lambda request, data=data: data if request.query == TOKEN else Reply(403),
-                )
-                assets[asset] = {"href": href}
+                assets[asset] = signed(f"/modis-061-cogs/{item}_{asset}.tif", data)
             times = {"datetime": None, "start_datetime": f"{start:%Y-%m-%d}T00:00:00Z"}
             items[collection].append(
                 {"id": item, "bbox": bbox, "properties": times, "assets": assets}
@@ -119,6 +120,23 @@ def _planetary_computer(server):
         layers = {"LST_Day_1km": np.uint16(value), "QC_Day": np.uint8(flag)}
         add("modis-11A2-061", "MOD11A2", day(number), layers)
 
+    # The two bright scenes are cloud and its shadow.
+    corner = from_origin(698_000, 5_826_000, 300, 300)
+    for number, (added, flag) in enumerate([(0, 21824), (9000, 22280), (9000, 23888)]):
+        item = f"LC08_L2SP_201023_2020010{number + 1}_02_T1"
+        layers = {name: value + added for name, value in REFLECTANCE.items()} | {"qa_pixel": flag}
+        assets = {
+            name: signed(
+                f"/landsat-c2/{item}_{name}.TIF",
+                geotiff(np.full((50, 50), value, np.uint16), "EPSG:32630", corner),
+            )
+            for name, value in layers.items()
+        }
+        times = {"datetime": f"{day(number + 1):%Y-%m-%d}T11:00:00Z"}
+        items["landsat-c2-l2"].append(
+            {"id": item, "bbox": [-1, 52, 1, 53], "properties": times, "assets": assets}
+        )
+
     def search(request):
         found, start = items.get(request.body["collections"][0], []), request.body.get("token", 0)
         body = request.body | {"token": start + 3}
@@ -128,13 +146,15 @@ def _planetary_computer(server):
     server.serve(SEARCH, search)
     expiry = f"{datetime.now(UTC) + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"
     token = as_json({"msft:expiry": expiry, "token": TOKEN})
-    server.serve("/planetary_computer/sas/v1/token/127/modis-061-cogs", token)
+    for container in ("modis-061-cogs", "landsat-c2"):
+        server.serve(f"/planetary_computer/sas/v1/token/127/{container}", token)
 
 
 def _tiles(server):
     # East of the meridian lies the sea, for which there is no tile.
     heights = np.full((1200, 1200), 40, np.float32)
     server.serve(DEM, geotiff(heights, 4326, from_origin(-1, 53, 1 / 1200, 1 / 1200), tiled=True))
+    server.serve(DEM.replace("90m", "30m").replace("COG_30", "COG_10"), server.routes[DEM])
     for tile, left, value in [("60N_010W", -0.25, 250), ("60N_000E", 0, 244)]:
         cover = geotiff(
             np.full((500, 250), value, np.uint8), 4326, from_origin(left, 52.75, 1e-3, 1e-3)

@@ -1,6 +1,7 @@
 # Central Beijing at 25 m, from a night photograph taken on the International Space Station,
 # functional zones, building height and the density type of each subdistrict.
-# It awaits your files. Put them under beijing/, or change the paths and column names.
+# It awaits your boundaries, counts, photograph and points of interest: put them under beijing/, or
+# change the paths and columns. The rest is downloaded.
 name: beijing_25m
 years: [2010]
 grid: {crs: EPSG:32650, resolutions: [100, 25]}
@@ -14,16 +15,17 @@ census:
       counts: {path: beijing/subdistrict_counts.csv, value: population}
 
 covariates:
-  # Landsat 7 surface reflectance. Several dates close the gaps between its scan lines.
+  # The year's median of clear pixels. For scenes of your own choice, give each band as
+  # `{source: landsat_reflectance, path: beijing/LE07_*_SR_B1.TIF}`.
   landsat:
     kind: bands
     bands:
-      blue: {path: beijing/LE07_*_SR_B1.TIF, <<: &reflectance {scale: 0.0000275, offset: -0.2}}
-      green: {path: beijing/LE07_*_SR_B2.TIF, <<: *reflectance}
-      red: {path: beijing/LE07_*_SR_B3.TIF, <<: *reflectance}
-      nir: {path: beijing/LE07_*_SR_B4.TIF, <<: *reflectance}
-      swir1: {path: beijing/LE07_*_SR_B5.TIF, <<: *reflectance}
-      swir2: {path: beijing/LE07_*_SR_B7.TIF, <<: *reflectance}
+      blue: {source: landsat_blue}
+      green: {source: landsat_green}
+      red: {source: landsat_red}
+      nir: {source: landsat_nir}
+      swir1: {source: landsat_swir1}
+      swir2: {source: landsat_swir2}
     composite: median
     intermediate: true
   index:
@@ -64,7 +66,8 @@ covariates:
       vegetation: mixture.vegetation * (index.mndwi < 0)
     intermediate: true
 
-  # List your own categories. The article gives neither the bandwidth nor the zones' thresholds.
+  # OpenStreetMap has no residential points, so bring a file and list its categories.
+  # The article gives neither the bandwidth nor the zones' thresholds.
   pois:
     kind: density
     path: beijing/pois.gpkg
@@ -79,6 +82,10 @@ covariates:
   zones:
     {kind: functional_zones, of: pois, built: land.impervious, unbuilt: scenic, intermediate: true}
 
+  # GHSL's volume over its surface, at 100 m, stands in for the article's building heights.
+  surface: {source: ghsl_built_surface, intermediate: true}
+  volume: {source: ghsl_built_volume, intermediate: true}
+
   # The article's six predictors
   lights:
     kind: formula
@@ -87,7 +94,7 @@ covariates:
       commercial: night * (zones.commercial + zones.public)
       scenic: night * zones.scenic
       other: night * zones.other
-  height: {kind: raster, path: beijing/urban_height.tif, fill: 0}
+  height: {kind: formula, formula: "volume / max(surface, 1)"}
   dense: {kind: density_type, threshold: 16000}
 
 # The article applies one forest straight to the cells. This is the nearest method here.

@@ -1,5 +1,6 @@
 # Jin et al. (2023): Nanjing in 2010 and 2020, from 23 indicators, by stepwise downscaling.
-# It awaits your files. Put them under nanjing/, or change the paths and column names.
+# It awaits your boundaries and counts: put them under nanjing/, or change the paths and columns.
+# The rest is downloaded. Where the article's product needs an account, an open one stands in.
 name: nanjing
 years: [2010, 2020]
 grid: {crs: EPSG:32650, resolutions: [1000, 500, 100]}
@@ -15,63 +16,40 @@ census:
       id: street
       counts: {path: nanjing/street_counts.csv, year: year, value: population, absent_rows: unknown}
 
-mask: {path: nanjing/water.gpkg}
+mask: {source: osm_water}
 
 covariates:
-  # DEM, Aspect1 to Aspect4, Slope5
-  terrain: {kind: terrain, path: nanjing/ASTGTMV003_*_dem.tif, layers: [elevation, aspect, gentle]}
+  # DEM, Aspect1 to Aspect4, Slope5. The article's: `source: aster, path: ASTGTMV003_*_dem.tif`
+  terrain: {source: copernicus_dem_30, layers: [elevation, aspect, gentle]}
 
-  # Annual maxima
-  lst:
-    kind: raster
-    path: {2010: nanjing/2010/*_LST_Day_1km.tif, 2020: nanjing/2020/*_LST_Day_1km.tif}
-    composite: max
-    scale: 0.02
-    offset: -273.15
+  # Annual maxima of the pixels that the quality flags pass, from MOD11A2 and MOD13A1
+  lst: {source: modis_lst_day}
   vegetation:
     kind: bands
-    bands:
-      ndvi: {path: {2010: nanjing/2010/*_NDVI.tif, 2020: nanjing/2020/*_NDVI.tif}, scale: 0.0001}
-      evi: {path: {2010: nanjing/2010/*_EVI.tif, 2020: nanjing/2020/*_EVI.tif}, scale: 0.0001}
-      nir: {path: {2010: nanjing/2010/*_NIR.tif, 2020: nanjing/2020/*_NIR.tif}, scale: 0.0001}
+    bands: {ndvi: {source: modis_ndvi}, evi: {source: modis_evi}, nir: {source: modis_nir}}
     formula: {ndvi: ndvi, evi: evi, nirv: ndvi * nir}
     composite: max
 
-  # LC1 to LC7, from GlobeLand30
-  cover:
-    kind: classes
-    path: {2010: nanjing/n50_30_2010lc030.tif, 2020: nanjing/n50_30_2020lc030.tif}
-    classes:
-      {crop: 10, forest: 20, grass: [30, 40], wetland: 50, water: 60, built: 80, bare: 90}
+  # LC1 to LC7. The article's: `source: globeland30`, with a `path` for each year
+  cover: {source: glad}
 
   # NLave and CNLI. The article gives no radiance from which a pixel is lit; 1 is a choice.
   night:
     kind: bands
-    bands:
-      radiance: {path: {2010: nanjing/lights_2010.tif, 2020: nanjing/lights_2020.tif}}
-    formula: {mean: radiance, lit: radiance * (radiance > 1)}
+    bands: {radiance: {source: npp_viirs_like}}
+    formula: {mean: radiance, lit: radiance * (radiance >= 1)}
     fill: 0
     intermediate: true
   lights:
     kind: formula
     formula: {mean: night.mean, cnli: night.lit / study_max(night.mean)}
 
-  # POIs, Trans, Rail and Road. OpenStreetMap of 2013 stands in for 2010.
-  pois:
-    kind: density
-    path: {2013: nanjing/osm_pois_2013.gpkg, 2020: nanjing/osm_pois_2020.gpkg}
-    merge: [{path: nanjing/official_pois.gpkg}]
-  stops:
-    kind: density
-    path: {2013: nanjing/osm_stops_2013.gpkg, 2020: nanjing/osm_stops_2020.gpkg}
-  rail:
-    kind: density
-    path: {2013: nanjing/osm_rail_2013.gpkg, 2020: nanjing/osm_rail_2020.gpkg}
-    merge: [{path: nanjing/official_rail.gpkg}]
-  roads:
-    kind: density
-    path: {2013: nanjing/osm_roads_2013.gpkg, 2020: nanjing/osm_roads_2020.gpkg}
-    merge: [{path: nanjing/official_roads.gpkg}]
+  # POIs, Trans, Rail and Road. The oldest extract, of 1 January 2014, stands in for 2010.
+  # The article adds official maps, as `merge: [{path: nanjing/official_roads.gpkg}]` would.
+  pois: {source: osm_pois, field: null, classes: null}
+  stops: {source: osm_stops}
+  rail: {source: osm_railways}
+  roads: {source: osm_roads, field: null, classes: null}
 
 methods: [rfrk, rf, mlrk, mlr]
 stepwise: {trees: 500, split_size: [4, 2, 2], keep: [8, 7, 5], bandwidth: 2500}

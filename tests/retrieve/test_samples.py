@@ -325,6 +325,8 @@ def test_stac_addresses_agree_with_the_catalogue():
         assert href == url if "earthsearch" in sample else Path(href).name == Path(url).name
 
     (scene,) = items("pc_landsat-c2-l2")
+    for band in ("blue", "green", "red", "nir", "swir1", "swir2"):
+        assert set(products[f"landsat_{band}"].route.assets) < set(scene.assets)
     for source, asset in [("landsat_reflectance", "red"), ("landsat_temperature", "lwir11")]:
         name = Path(scene.assets[asset]).name
         flags = covariate(name, source=source).flags_file(name)

@@ -108,12 +108,10 @@ def _levels(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, join: Join) -> lis
 def _text(head: list[str], table: list[Setting]) -> str:
     tail = [
         "",
-        "# Without covariates, nothing tells where in a unit people live. For example:",
-        "# mask: {path: water.gpkg}",
-        "# covariates:",
-        "#   buildings: {kind: buildings, path: footprints.gpkg}",
-        "#   roads: {kind: density, path: roads.gpkg}",
-        "#   lights: {kind: raster, path: lights.tif}",
+        "# Without covariates, nothing tells where in a unit people live.",
+        "# These two lines download a set for any place; `censusgrid check` lists it first.",
+        "# covariates: open",
+        "# mask: {source: osm_water}",
     ]
     return "\n".join([*head, *(each.line(8) for each in table), *tail, ""])
 

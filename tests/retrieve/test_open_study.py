@@ -102,7 +102,7 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
     assert len(services.asked(PBF)) == 1
     with (folder / "results/tables/downloads.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    (osm,) = (row for row in rows if row["source"] == "osm-2020")
+    (osm,) = (row for row in rows if row["source"] == "osm-2020" and row["url"])
     assert (osm["url"], osm["licence"][:4], len(osm["sha256"])) == (services.root + PBF, "ODbL", 64)
     for table in ("downloads", "notes"):
         notes = (folder / f"results/tables/{table}.csv").read_text()

@@ -135,7 +135,7 @@ def test_a_fold_of_the_workflow_learns_from_its_own_density_type(town):
     types = read(town.folder / "work/from_counts/dense/0/2020.tif")
     assert_array_equal(types[0], hidden | (people > 0))
 
-    jobs = run(town, settings, "work/methods/mlr/0/100m/models.pickle", "--dry-run")
+    jobs = run(town, settings, "work/methods/mlr/0/100m/2020/models.pickle", "--dry-run")
     assert "work/summaries/0/2020" in jobs
     assert "work/from_counts/dense/0/2020" in jobs
     assert "/all/2020" not in jobs

@@ -143,7 +143,8 @@ def test_one_band_is_chosen_from_several(tmp_path):
         (-5, -5, None),
         (np.nan, None, None),
         (-3.4e38, None, None),
-        (-9999, None, -9999),
+        (-9999, None, None),
+        (-32768, 3, None),
         (0.1, 3, 0.1),
     ],
 )
@@ -194,7 +195,7 @@ ONES = np.ones((12, 20), np.float32)
         ("count", {"nodata": 1}, {}, "no data in the study area"),
         ("classes", {"nodata": 1}, {}, "no data in the study area"),
         ("terrain", {"nodata": 1}, {}, "no data in the study area"),
-        ("raster", {"values": ONES * -9999}, {}, "Set `nodata: -9999`"),
+        ("raster", {"values": ONES * -9999}, {}, "no data in the study area"),
         ("raster", {"values": np.stack([ONES, ONES])}, {}, "Set `band`"),
         ("raster", {}, {"band": 2}, "no band 2"),
         ("raster", {"crs": None}, {}, "has no coordinate system"),

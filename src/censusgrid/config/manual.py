@@ -78,8 +78,8 @@ def _one_kind(choice: Schema) -> str:
             iter(choice.get("patternProperties", {}).values()), None
         )
         return f"by name: {_kind(values)}" if isinstance(values, dict) else "mapping"
-    name: str = choice.get("type", "any")
-    return _PLAIN_TYPES.get(name, name)
+    plain: str = choice.get("type", "any")
+    return _PLAIN_TYPES.get(plain, plain)
 
 
 def _links(part: object) -> Iterator[str]:

@@ -49,7 +49,7 @@ class Source(FileOptions):
     composite: Literal["max", "min", "mean", "median", "sum"] | None = None
     """How several bands, or several files of one extent, become one value."""
     nodata: float | None = None
-    """A raster value that means no data, besides NaN and the one that the file declares."""
+    """A raster value that means no data. Default: the usual ones, such as -9999."""
     valid: tuple[float, float] | None = None
     """The lowest and highest stored value that is data."""
     quality: Quality | None = None

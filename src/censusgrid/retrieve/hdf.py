@@ -49,7 +49,7 @@ def open_granule(path: str, layer: str | None) -> Iterator[Granule]:
         from pyhdf.error import HDF4Error
         from pyhdf.SD import SD
     except ImportError:
-        raise InputError(f"{path} is HDF4. Install `censusgrid[modis]` to read it.") from None
+        raise InputError(f"{path} is HDF4. Run `pip install pyhdf` to read it.") from None
     with _LOCK:
         try:
             file = SD(path)

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import pyproj
 import rasterio
+from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
 
 from censusgrid.config.fields import undated
 from censusgrid.config.sources import Source
-from censusgrid.core.arrays import Floats
+from censusgrid.core.arrays import Bools, Floats
 from censusgrid.core.geotiff import opened
 from censusgrid.core.grid import Frame
 from censusgrid.core.ground import transformer
@@ -28,7 +29,7 @@ from censusgrid.retrieve.hdf import open_granule
 _CHUNK = 1024
 # No measurement is this large: such values are the limits of float32, left in as nodata.
 _ABSURD = 1e30
-_SENTINELS = [-9999, -99999, -32768, -32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1]
+_SENTINELS = [-9999, -99999, -32768, -32767, -(2**31)]
 
 
 @dataclass(frozen=True)
@@ -118,9 +119,9 @@ class Scene:
             flags = _stored(source.flags_file(path), quality.layer, band, window)[0].data
             flags = flags.astype(np.int64) & (quality.bits or -1)
             missing |= ~np.isin(flags, quality.keep)
+        if source.nodata is None and not source.valid:
+            missing |= _undeclared_gaps(stored.data, declares_nodata)
         values[missing] = np.nan
-        if source.nodata is None and not (declares_nodata or source.valid):
-            _refuse_sentinels(values, path)
         return values
 
 
@@ -180,10 +181,12 @@ def _open(path: str, layer: str | None) -> AbstractContextManager[Any]:
         raise InputError(f"Cannot read {path} as a raster: {error}") from None
 
 
-def _refuse_sentinels(values: Floats, path: str) -> None:
-    for extreme in (np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)):
-        if float(extreme) in _SENTINELS:
-            raise InputError(
-                f"{path} declares no nodata value but holds {extreme:.0f}, a usual marker for it. "
-                f"Set `nodata: {extreme:.0f}`, or to an unused value if this one is real."
-            )
+def _undeclared_gaps(stored: NDArray[Any], declares_nodata: bool) -> Bools:
+    """The usual markers of no data, which often outlive their declaration when a file is saved."""
+    markers = _SENTINELS if stored.dtype.kind != "u" else []
+    if stored.dtype.kind in "iu" and stored.itemsize > 1 and not declares_nodata:
+        markers = [*markers, np.iinfo(stored.dtype).max]
+    gaps = np.zeros(stored.shape, bool)
+    for marker in markers:
+        gaps |= stored == marker
+    return gaps

@@ -24,8 +24,9 @@ def test_values_as_text(series, expected):
 
 @pytest.mark.parametrize("wanted", ["1", "001", "1.0", " 1 ", "true"])
 def test_spellings_of_a_number_match(wanted):
-    series = pd.Series([1, "1", 1.0, "001", "1.00", "10", "0.1", "1a", None])
-    assert matches(series, [wanted]).tolist() == [True] * 5 + [False] * 4
+    for ones in ([1, "1", 1.0, "1.00"], ["001"] * 4):
+        series = pd.Series([*ones, "10", "0.1", "1a", None])
+        assert matches(series, [wanted]).tolist() == [True] * 4 + [False] * 4
 
 
 def test_long_codes_keep_their_last_digit():

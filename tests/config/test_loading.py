@@ -44,10 +44,27 @@ def test_a_layer_of_the_nearest_year_stands_in_and_says_so(tmp_path):
     assert study.stand_ins() == ["2010 uses lights of 2005"]
 
 
-@pytest.mark.parametrize(("written", "read"), [("NO", "NO"), ("12", "12"), ("'010'", "010")])
-def test_codes_stay_as_they_are_written(tmp_path, written, read):
-    study = load(tmp_path, CENSUS + f"mask: {{path: a.shp, where: {{code: {written}}}}}")
-    assert study.mask.where == {"code": [read]}
+@pytest.mark.parametrize("code", ["NO", "12", "010", "1.10", "12E3", "0x1F", "1_1", "2020-12-31"])
+def test_codes_stay_as_they_are_written(tmp_path, code):
+    table = f"where: {{code: {code}}}, skip_ids: {code}, merge_into: {{{code}: {code}}}, path:"
+    cover = f"covariates: {{a: {{kind: classes, path: a.shp, classes: {{b: [{code}]}}}}}}"
+    study = load(tmp_path, CENSUS.replace("path:", table) + cover)
+    counts = study.census.levels[0].counts
+    assert counts.where == {"code": [code]}
+    assert counts.skip_ids == study.covariates["a"].classes["b"] == [code]
+    assert counts.merge_into == {code: code}
+
+
+def test_numbers_are_numbers_however_they_are_written(tmp_path):
+    text = "seed: 010\ngrid: {tile_cells: 4e6}\nmask: {path: a.tif, nodata: -1.50}"
+    study = load(tmp_path, CENSUS + text)
+    assert (study.seed, study.grid.tile_cells, study.mask.nodata) == (10, 4_000_000, -1.5)
+    assert '"nodata":-1.5,' in study.mask.model_dump_json()
+
+
+def test_where_takes_a_flag(tmp_path):
+    study = load(tmp_path, CENSUS + "mask: {path: a.shp, where: {wet: true}}")
+    assert study.mask.where == {"wet": ["true"]}
 
 
 @pytest.mark.parametrize(

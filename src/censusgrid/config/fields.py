@@ -127,6 +127,10 @@ def _known_encoding(name: str) -> str:
     return name
 
 
+def _flag_as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
 def _shape(value: Any) -> str:
     return "(by year)" if isinstance(value, dict) else "(one)"
 
@@ -151,4 +155,4 @@ Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=60)]
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
-Where = dict[str, OneOrMore[str]]
+Where = dict[str, OneOrMore[Annotated[str, BeforeValidator(_flag_as_text)]]]

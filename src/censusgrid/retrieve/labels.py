@@ -50,10 +50,13 @@ def folded(text: str) -> str:
 
 
 def matches(series: pd.Series, wanted: list[str]) -> NDArray[np.bool_]:
-    """Which values are among `wanted`, by their `comparable` spelling."""
-    keys = {comparable(text_of(value)) for value in wanted}
+    """Which values are among `wanted`: as spelled or, where none is, by `comparable` spelling."""
     codes, texts = _distinct_texts(series)
-    return np.array([comparable(text) in keys for text in texts])[codes]
+    texts = list(map(_as_code, texts))
+    exact = {_as_code(text_of(value)) for value in wanted}
+    # A column may hold both 1.1 and 1.10, or 10 and 010, as different codes.
+    loose = set(map(comparable, exact.difference(texts)))
+    return np.array([text in exact or comparable(text) in loose for text in texts])[codes]
 
 
 def column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
@@ -88,6 +91,11 @@ def suggestion(text: str, candidates: Iterable[str]) -> str:
     by_key = {folded(candidate): candidate for candidate in candidates}
     close = difflib.get_close_matches(folded(text), by_key, n=2)
     return f" (did you mean {' or '.join(repr(by_key[key]) for key in close)}?)" if close else ""
+
+
+def _as_code(text: str) -> str:
+    """Without what saving as a float or a flag adds."""
+    return _BOOLEANS.get(text.lower(), re.sub(r"^(-?\d+)\.0*$", r"\1", text))
 
 
 def _distinct_texts(series: pd.Series) -> tuple[NDArray[np.intp], list[str]]:

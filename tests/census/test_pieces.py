@@ -78,15 +78,15 @@ def test_a_mask_takes_chosen_polygons_and_counts_their_overlap_once(tmp_path):
         ("EPSG:3395", 1_000_000, 8_400_000),
         ("EPSG:3857", 1_000_000, 8_400_000),
         ("EPSG:3857", 1_000_000, 0),
+        ("ESRI:54009", 9_000_000, 3_000_000),
+        ("EPSG:3031", -15_000, -40_000),
     ],
 )
 def test_areas_are_those_on_the_ground(tmp_path, crs, left, bottom):
     shapes = [shapely.box(left, y, left + 30_000, y + 90_000) for y in (bottom, bottom + 90_000)]
     prepared = prepare_units(tmp_path, shapes, crs=crs, grid={"crs": crs, "resolutions": [2000]})
     expected = [ground_km2(shape, crs) for shape in shapes]
-    # PROJ gives Web Mercator's scale on a sphere.
-    tolerance = 0.007 if crs == "EPSG:3857" else 2e-5
-    np.testing.assert_allclose(land_of(prepared).unit_area, expected, rtol=tolerance)
+    np.testing.assert_allclose(land_of(prepared).unit_area, expected, rtol=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,8 @@ def test_a_unit_of_a_square_centimetre_keeps_its_people(tmp_path):
         ([box(0, 0, 900, 900), shapely.Point(X, Y)], {}, "units u1 have no polygon"),
         ([box(0, 0, 900, 900), box(900, 0, 999, 900)], {"ids": ["a", " "]}, "empty in rows 2"),
         ([box(0, 0, 2, 1)], {}, "If their coordinates are degrees"),
+        ([shapely.box(73, 18, 135, 53)], {}, "If their coordinates are degrees"),
+        ([shapely.box(32.3e6, 5.6e6, 32.4e6, 5.7e6)], {"crs": "EPSG:25832"}, "Check its CRS"),
         ([box(0, 0, 900, 900)], {"crs": "EPSG:4326", "grid": {}}, "claims longitude and latitude"),
         ([box(0, 0, 900, 900)], {"grid": {"crs": "EPSG:4326"}}, "not in metres"),
         ([box(0, 0, 900, 900)], {"grid": {"crs": "EPSG:2263"}}, "not in metres"),
@@ -158,6 +160,38 @@ def test_a_unit_of_a_square_centimetre_keeps_its_people(tmp_path):
 def test_unusable_boundaries_are_refused(tmp_path, shapes, settings, complaint):
     with pytest.raises(InputError, match=complaint):
         prepare_units(tmp_path, shapes, **settings)
+
+
+def test_a_bare_number_is_an_epsg_code(tmp_path):
+    prepared = prepare_units(tmp_path, [box(0, 0, 900, 900)], grid={"crs": 3035})
+    with rasterio.open(prepared.write("areal")[2020][100]) as raster:
+        assert raster.crs.to_epsg() == 3035
+
+
+def test_a_ring_that_does_not_close_is_refused_by_file_name(tmp_path):
+    settings = settings_of_units(tmp_path, [box(0, 0, 900, 900)])
+    ring = '{"type": "Polygon", "coordinates": [[[7, 50], [8, 50], [8, 51], [7, 51]]]}'
+    (tmp_path / "open.geojson").write_text(ring)
+    settings["census"]["boundaries"] = "open.geojson"
+    with (
+        pytest.raises(InputError, match=r"open\.geojson .*malformed"),
+        pytest.warns(RuntimeWarning),
+    ):
+        prepare_settings(tmp_path, settings)
+
+
+@pytest.mark.parametrize(
+    ("code", "chosen"), [("1.10", "u1"), ("1.1", "u0"), ("010", "u3"), ("10", "u2"), ("7", "u4")]
+)
+def test_where_tells_codes_apart_that_are_equal_as_numbers(tmp_path, code, chosen):
+    shapes = [box(left, 0, left + 100, 100) for left in range(0, 500, 100)]
+    settings = settings_of_units(tmp_path, shapes)
+    columns = {"unit": [f"u{index}" for index in range(5)], "people": [1] * 5}
+    columns["code"] = ["1.1", "1.10", "10", "010", "07"]
+    write_features(tmp_path / "units.gpkg", shapes, columns)
+    settings["census"]["where"] = {"code": code}
+    census = prepare_settings(tmp_path, settings).years[2020].census
+    assert census.hierarchy.tiers[0].ids == [chosen]
 
 
 def two_levels(folder, districts, streets, street_id):

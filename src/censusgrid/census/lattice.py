@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
+import pyproj
 import shapely
 
 from censusgrid.config.census import GridSettings
@@ -19,9 +20,12 @@ MAX_EXTENT_CELLS = 4e10
 _WINDOW_CELLS = 512
 _GEOTIFF_BLOCK_STEP = 16
 _SMALLEST_STUDY_METRES = 50
+_LARGEST_DEGREES = 360, 90, 360, 90
 
 
 def choose_crs(settings: GridSettings, boundaries: Sequence[gpd.GeoDataFrame]) -> str:
+    for rows in boundaries:
+        _check_place(rows)
     if settings.crs is None:
         return _equal_area_around(boundaries)
     crs = parse_crs(settings.crs, "grid.crs")
@@ -30,7 +34,7 @@ def choose_crs(settings: GridSettings, boundaries: Sequence[gpd.GeoDataFrame]) -
             f"grid.crs: {settings.crs} is not in metres. "
             "Choose a projected system that is, or leave the key out."
         )
-    return settings.crs
+    return f"EPSG:{settings.crs}" if settings.crs.isdecimal() else settings.crs
 
 
 def lay_grid(
@@ -38,11 +42,6 @@ def lay_grid(
 ) -> Grid:
     coarsest, finest = settings.resolutions[0], settings.resolutions[-1]
     bounds = shapely.total_bounds(shapes)
-    if max(bounds[2:] - bounds[:2]) < _SMALLEST_STUDY_METRES:
-        raise InputError(
-            f"The boundaries span under {_SMALLEST_STUDY_METRES} m. "
-            "If their coordinates are degrees, set `census.crs: EPSG:4326`."
-        )
     # Rounding keeps projection noise from adding an empty row to units that end on a grid line.
     left, bottom = (math.floor(round(edge, 6) / coarsest) * coarsest for edge in bounds[:2])
     right, top = (math.ceil(round(edge, 6) / coarsest) * coarsest for edge in bounds[2:])
@@ -60,6 +59,22 @@ def lay_grid(
     _check_size(cells, MAX_STUDY_CELLS, "The study area", finest)
     tiles = np.array_split(windows, min(math.ceil(cells / settings.tile_cells), len(windows)))
     return replace(grid, tiles=[tile.tolist() for tile in tiles])
+
+
+def _check_place(rows: gpd.GeoDataFrame) -> None:
+    """Refuse coordinates that cannot be in the projection that their file claims."""
+    bounds, source = rows.total_bounds, rows.attrs["source"]
+    if not rows.crs.is_projected or not np.isfinite(bounds).all():
+        return
+    span = max(bounds[2:] - bounds[:2])
+    if span < _SMALLEST_STUDY_METRES or (np.abs(bounds) <= _LARGEST_DEGREES).all():
+        raise InputError(
+            f"The boundaries in {source} span only {span:.0f} m. "
+            "If their coordinates are degrees, set `census.crs: EPSG:4326`."
+        )
+    centre = (bounds[:2] + bounds[2:]) / 2
+    if not np.isfinite(pyproj.Proj(rows.crs)(*centre, inverse=True)).all():
+        raise InputError(f"{source} lies nowhere on Earth in {rows.crs.name}. Check its CRS.")
 
 
 def _check_size(cells: float, limit: float, subject: str, resolution: int) -> None:

@@ -9,6 +9,9 @@ from censusgrid.core.arrays import Floats, interpolation_matrix
 from censusgrid.core.grid import Frame
 
 _KNOTS = 9
+_EARTH = pyproj.Geod(ellps="WGS84")
+_PROBE_METRES = 1000
+_EQUAL_AREA_TOLERANCE = 1e-6
 
 
 @cache
@@ -29,16 +32,24 @@ def latitude(frame: Frame) -> float:
 def cell_areas(frame: Frame) -> Floats:
     """Square kilometres on the ground, which differ from the map's unless it is equal-area."""
     left, bottom, right, top = frame.bounds
-    projection = _projection(frame.crs)
     x, y = np.meshgrid(np.linspace(left, right, _KNOTS), np.linspace(top, bottom, _KNOTS))
-    scale = np.asarray(projection.get_factors(*projection(x, y, inverse=True)).areal_scale)
-    # Corners of a world map can lie off the globe.
-    scale = np.where(np.isfinite(scale) & (scale > 0), scale, 1.0).round(7)
+    ground = _ground_per_map_area(frame.crs, x.ravel(), y.ravel()).reshape(x.shape)
     nominal = frame.size**2 / 1e6
-    if (scale == 1).all():
+    if np.abs(ground - 1).max() < _EQUAL_AREA_TOLERANCE:
         return np.full(frame.shape, nominal)
     down, across = (
         interpolation_matrix(np.linspace(0, cells, _KNOTS), np.arange(cells) + 0.5)
         for cells in frame.shape
     )
-    return down @ (nominal / scale) @ across.T
+    return down @ (nominal * ground) @ across.T
+
+
+def _ground_per_map_area(crs: str, x: Floats, y: Floats) -> Floats:
+    """Measured on small squares, since PROJ's own scale takes some systems to be of a sphere."""
+    across, up = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) * _PROBE_METRES / 2
+    squares = zip(
+        *_projection(crs)(x[:, None] + across, y[:, None] + up, inverse=True), strict=True
+    )
+    areas = np.abs([_EARTH.polygon_area_perimeter(*square)[0] for square in squares])
+    # Corners of a world map can lie off the globe.
+    return np.where(np.isfinite(areas) & (areas > 0), areas / _PROBE_METRES**2, 1.0)

@@ -40,6 +40,8 @@ def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.Geo
             if isinstance(error, UnicodeError) or "utf" in str(error).lower():
                 raise InputError(f"The text of {path} is not UTF-8. Set `encoding`.") from None
             raise InputError(f"Cannot read {path} as a vector file: {error}") from None
+        except shapely.errors.GEOSException as error:
+            raise InputError(f"{path} holds a malformed shape. Mend it: {error}") from None
 
 
 def selected(batch: gpd.GeoDataFrame, options: FileOptions) -> Bools:

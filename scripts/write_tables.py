@@ -1,5 +1,3 @@
-import sys
-
 from censusgrid.core.files import load, replacing
 from censusgrid.publish import tables
 from censusgrid.publish.summary import spread_notes, summarise
@@ -29,10 +27,10 @@ def main(job: Job) -> None:
     tables.write_csv(tables.importance(findings), job.output.importance)
     tables.write_csv(tables.fits(findings), job.output.fits)
     tables.write_csv(tables.notes(notes), job.output.notes)
-    summary = summarise(job.params.name, methods[0], years, scores, notes, job.params.simulated)
+    facts = job.params.simulated, job.params.validated
+    summary = summarise(job.params.name, methods[0], years, scores, notes, *facts)
     with replacing(job.output.summary) as draft:
         draft.write_text(summary, encoding="utf-8")
-    print(f"\n{summary}", file=sys.stderr)
 
 
 run(main, globals())

@@ -7,6 +7,9 @@ from importlib import metadata
 from pathlib import Path
 
 from censusgrid.errors import InputError
+from censusgrid.workflow.paths import TARGETS
+
+_INTERRUPTED_STATUS = 130
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -20,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         "run",
         help="run a study",
         usage="censusgrid run [-c CONFIG] [-d FOLDER] [TARGET ...] [SNAKEMAKE FLAG ...]",
-        epilog="Targets: downloads, covariates, grids, tables, all. Other flags go to Snakemake: "
+        epilog=f"Targets: {', '.join(TARGETS)}. Other flags go to Snakemake: "
         "-n previews the jobs, --cores 2 limits the cores, --profile slurm uses a cluster.",
         allow_abbrev=False,
     )
@@ -52,6 +55,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         arguments.command(arguments, rest)
     except InputError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
+        sys.exit(_INTERRUPTED_STATUS)
 
 
 def _run(arguments: argparse.Namespace, rest: list[str]) -> None:

@@ -2,14 +2,20 @@
 
 import fcntl
 import gc
+import io
+import logging
 import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
 from censusgrid.errors import InputError
 from censusgrid.workflow.paths import shipped
 
-# With these, the user wants Snakemake's own account.
-_VERBOSE_FLAGS = {"-n", "--dry-run", "--dryrun", "--verbose", "--logger", "--lint", "-q", "--quiet"}
+_TARGETS_WITH_SUMMARY = {"all", "tables"}
 # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
 _CORE_FLAGS = {"--cores", "-j", "--jobs", "--profile", "-e", "--executor"}
 
@@ -18,7 +24,8 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     """Run Snakemake in this process, which it ends."""
     # Imports make no garbage worth collecting, and looking for it is a fifth of the start-up.
     gc.disable()
-    from snakemake.cli import main as snakemake
+    from snakemake.cli import args_to_api
+    from snakemake.exceptions import print_exception
 
     gc.freeze()
     gc.enable()
@@ -39,14 +46,68 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     given = {flag.partition("=")[0].rstrip("0123456789") for flag in flags}
     if not _CORE_FLAGS & given:
         flags += ["--cores", "all"]
-    if not _VERBOSE_FLAGS & given:
-        flags += ["--logger", "censusgrid"]
     # Jobs run in the study's folder, but the user means a path from this one.
     for name in ("CENSUSGRID_CACHE", "CENSUSGRID_MIRROR"):
         if os.environ.get(name):
             os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
-    _lock(folder)
-    snakemake(flags)
+    try:
+        parser, arguments = _parsed(flags)
+        _choose_logger(arguments)
+        _lock(folder)
+        with _interruptible():
+            sys.exit(0 if args_to_api(arguments, parser) else 1)
+    except InputError:
+        raise
+    except Exception as error:
+        print_exception(error)
+        sys.exit(1)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Snakemake swallows Ctrl-C once it has stopped its jobs, and reports those as failed."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        interrupted = True
+        logging.disable()
+        raise KeyboardInterrupt
+
+    # A run in the background of a script ignores the signal, and should go on doing so.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        if interrupted:
+            raise KeyboardInterrupt
+
+
+def _parsed(flags: list[str]) -> tuple[ArgumentParser, Namespace]:
+    """Without the hundreds of lines of usage that Snakemake prints for a wrong flag."""
+    from snakemake.cli import parse_args
+
+    printed = io.StringIO()
+    try:
+        with redirect_stderr(printed):
+            parser, arguments = parse_args(flags)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        reason = printed.getvalue().rpartition("error: ")[2].strip()
+        raise InputError(f"censusgrid run: {reason}. See `snakemake --help` for flags.") from None
+    return parser, arguments
+
+
+def _choose_logger(arguments: Namespace) -> None:
+    """The brief one, unless the user wants Snakemake's own account."""
+    own = arguments.dryrun, arguments.verbose, arguments.logger, arguments.lint
+    if not any(own) and arguments.quiet is None:
+        arguments.logger = ["censusgrid"]
+        whole = not (arguments.until or arguments.omit_from)
+        targets = set(arguments.targets or ["all"])
+        arguments.logger_censusgrid_summary = whole and bool(targets & _TARGETS_WITH_SUMMARY)
 
 
 def _profile(name: str) -> str:

@@ -1,17 +1,32 @@
 """`--logger censusgrid`: a line per finished job, and for a failed one only the reason."""
 
 import logging
+import re
 import sys
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
+from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
+
+from censusgrid.workflow.closing import show_summary
+from censusgrid.workflow.paths import TARGETS
 
 _UNINFORMATIVE_WILDCARDS = {"all", "0"}
 
 
+@dataclass
+class LogHandlerSettings(LogHandlerSettingsBase):
+    summary: bool = field(
+        default=False, metadata={"help": "Repeat the summary if there is nothing to do."}
+    )
+
+
 class LogHandler(LogHandlerBase):
+    settings: LogHandlerSettings
+
     writes_to_stream = True
     writes_to_file = False
     has_filter = True
@@ -41,7 +56,11 @@ class LogHandler(LogHandlerBase):
             for job in fields["job_error_info"]:
                 self._explain(job["name"], job["log"])
         elif message.startswith("Nothing to be done"):
-            _say(f"Everything in {Path('results').absolute()} is up to date.")
+            _say("Everything is up to date.")
+            if self.settings.summary:
+                show_summary()
+        elif unknown := re.search(r"No rule to produce (.+) \(if you use", message):
+            _say(f"There is no target '{unknown[1]}'. The targets are {', '.join(TARGETS)}.")
         elif record.levelno >= logging.ERROR and not self._reasons and not _is_exit_status(message):
             _say(message)
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 REPOSITORY = Path(__file__).parents[2]
+_ENTRY = [sys.executable, "-c", "from censusgrid.cli import main; main()"]
 _CHECKOUT = ["src", "scripts", "workflow", "config", "envs", "profiles", "Snakefile"]
 _PACKAGING = ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
 
@@ -46,10 +48,27 @@ def execute(command, cwd, library=REPOSITORY / "src", succeeds=True):
 
 
 def censusgrid_run(config, folder, *arguments, **options):
-    entry = [sys.executable, "-c", "from censusgrid.cli import main; main()"]
     return execute(
-        [*entry, "run", "-c", config, "-d", folder, *arguments], config.parent, **options
+        [*_ENTRY, "run", "-c", config, "-d", folder, *arguments], config.parent, **options
     )
+
+
+def stopped_run(config, folder, target, after, stop):
+    """Signals the run and its jobs, as a terminal does, once it has printed `after`."""
+    with subprocess.Popen(
+        [*_ENTRY, "run", "-c", config, "-d", folder, target],
+        env=os.environ | {"PYTHONPATH": str(REPOSITORY / "src")},
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # Tests that run in the background would pass on their deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        next(line for line in process.stderr if after in line)
+        os.killpg(process.pid, stop)
+        output = process.stderr.read()
+    assert process.returncode != 0, output
+    return output
 
 
 def snakemake(checkout, *arguments):

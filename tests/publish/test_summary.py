@@ -23,8 +23,21 @@ def test_losing_to_the_baseline_is_a_warning():
 
 def test_an_in_sample_score_is_no_validation():
     text = summary(score("rfrk", 0.5, "in_sample"))
-    assert "2020: not validated" in text
+    assert "2020: not validated, since too few units" in text
     assert "0.5" not in text
+
+
+def test_a_method_left_out_of_validation_is_not_blamed_on_the_units():
+    text = summary(score("areal", 20), validated=False)
+    assert "2020: not validated, since `validation.methods` leaves out rfrk.\n" in text
+
+
+def test_counts_without_a_year_and_the_baseline_itself_read_plainly():
+    own = Score("areal", 0, 100, "held_out", "census", 2, {"n": 30, "pct_misplaced": 9})
+    text = summarise("town", "areal", [0], [own], {})
+    assert (
+        "\nWith their counts hidden, areal misplaces 9.0 % among 30 units of about 2 km². " in text
+    )
 
 
 def test_only_a_simulated_city_is_called_so():

@@ -1,12 +1,21 @@
 """`censusgrid run` on the real DAG: what it writes, and how it fails."""
 
 import json
+import signal
 
 import numpy as np
 import pandas as pd
 import pytest
-from builders.geodata import CRS, X, Y, north_up, read_band, write_raster
-from builders.runs import censusgrid_run, edited, planned_jobs, write_config, write_times
+from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
+from builders.runs import (
+    censusgrid_run,
+    edited,
+    planned_jobs,
+    stopped_run,
+    write_config,
+    write_times,
+)
+from builders.studies import settings_of_units
 from builders.towns import random_town
 
 GRID = {"crs": CRS, "resolutions": [200, 100]}
@@ -33,7 +42,9 @@ def tiled(town):
         "validation": {"methods": ["areal"], "folds": 2},
     }
     folder = town.folder.with_name("my {study} 南京")
-    censusgrid_run(write_config(town.folder, town.settings | changes), folder, "--cores", "2")
+    config = write_config(town.folder, town.settings | changes)
+    for name in ("first", "second"):
+        (folder.parent / f"{name}.txt").write_text(censusgrid_run(config, folder, "--cores", "2"))
     return folder
 
 
@@ -59,6 +70,24 @@ def test_tiles_cores_and_a_reference_change_no_grid(tiled, untiled):
     np.testing.assert_equal(grids(tiled), grids(untiled))
 
 
+def test_the_summary_ends_a_run_even_with_nothing_to_do(tiled):
+    summary = (tiled / "results/summary.txt").read_text()
+    first, second = ((tiled.parent / f"{name}.txt").read_text() for name in ("first", "second"))
+    assert first.endswith(f"In {tiled}:\n{summary}")
+    assert second == f"Everything is up to date.\n\nIn {tiled}:\n{summary}"
+    assert first.count(summary) == 1
+    assert "`validation.methods` leaves out rfrk" in summary
+
+
+@pytest.mark.parametrize(
+    ("word", "advice"), [("gird", "no target 'gird'. The targets are"), ("--corse", "--corse")]
+)
+def test_a_misspelt_target_or_flag_gets_one_line(town, tmp_path, word, advice):
+    config = write_config(town.folder, town.settings)
+    [line] = censusgrid_run(config, tmp_path, word, succeeds=False).splitlines()
+    assert advice in line
+
+
 def test_the_pipeline_gives_the_grids_of_the_dag(town, untiled):
     town.prepare().write("rfrk")
     np.testing.assert_equal(grids(town.folder), grids(untiled))
@@ -67,7 +96,7 @@ def test_the_pipeline_gives_the_grids_of_the_dag(town, untiled):
 def test_a_file_in_a_folder_with_braces_is_still_watched(town, untiled):
     config = write_config(town.folder, town.settings)
     with edited(town.folder / "lights.tif"):
-        jobs = planned_jobs(censusgrid_run(config, untiled, "covariates", "--dry-run"))
+        jobs = planned_jobs(censusgrid_run(config, untiled, "covariates", "-np"))
     assert jobs == {"covariate/lights-all"}
 
 
@@ -124,3 +153,16 @@ def test_a_mistake_ends_in_a_few_plain_lines(tmp_path, mistake):
     assert "Traceback" not in output
     assert len([line for line in output.splitlines() if line]) <= 8, output
     assert not (tmp_path / "results/grids").exists()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_is_finished_by_the_same_command(tmp_path, stop):
+    settings = settings_of_units(tmp_path, [box(0, 0, 200, 200), box(200, 0, 400, 200)], [8, 20])
+    config = write_config(tmp_path, settings)
+    output = stopped_run(config, tmp_path, "grids", after="mask", stop=stop)
+    if stop == signal.SIGINT:
+        assert output.endswith("Interrupted. The same command carries on from here.\n")
+        assert "failed" not in output
+    censusgrid_run(config, tmp_path, "grids")
+    grid = read_band(tmp_path / "results/grids/areal/2020/100m.tif")
+    np.testing.assert_allclose(grid, [[2, 2, 5, 5]] * 2, rtol=1e-6)

@@ -20,6 +20,12 @@ rule write_tables:
         subjects=lambda _: list(inputs.notes()),
         stand_ins=study.stand_ins(),
         simulated=plan.simulated,
+        validated=study.methods[0] in study.validated_methods(),
         code=code_digest("write_tables"),
     script:
         "../../scripts/write_tables.py"
+
+
+onsuccess:
+    if any(job.rule.name == "write_tables" for job in workflow.dag.jobs):
+        show_summary()

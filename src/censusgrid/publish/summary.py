@@ -17,12 +17,16 @@ def summarise(
     scores: Sequence[Score],
     notes: Mapping[str, Iterable[str]],
     simulated: bool = False,
+    validated: bool = True,
 ) -> str:
     lines = [f"{name}: the published grids are in results/grids/{published}/."]
     if simulated:
         lines.append("This city is simulated. Its scores say nothing about accuracy on real data.")
     for year in years:
-        lines += _accuracy(published, year, [score for score in scores if score.year == year])
+        of_year = [score for score in scores if score.year == year]
+        verdict, *details = _held_out(published, of_year, validated)
+        lines.append(f"{year}: {verdict}" if year else verdict[0].upper() + verdict[1:])
+        lines += details + _references(published, of_year)
     remarks = [f"  {subject}: {note}" for subject, each in notes.items() for note in each]
     if len(remarks) > _MAX_NOTES:
         remarks[_MAX_NOTES:] = [f"  and {len(remarks) - _MAX_NOTES} more in notes.csv"]
@@ -39,36 +43,42 @@ def spread_notes(totals: Iterable[Total]) -> list[str]:
     return [f"spread by area ({reason}): {listing(ids, 5)}" for reason, ids in by_reason.items()]
 
 
-def _accuracy(published: str, year: int, scores: Sequence[Score]) -> list[str]:
-    finest_last = sorted(scores, key=lambda score: -score.resolution)
-    held_out = {score.method: score for score in finest_last if score.protocol == "held_out"}
-    own = held_out.get(published)
-    if own is None:
-        lines = [
-            f"{year}: not validated (too few units with counts, or `validation` leaves it out)."
-        ]
-    else:
-        misplaced, baseline = _misplaced(own), _misplaced(held_out[BASELINE])
-        area = float(f"{own.unit_km2:.2g}")
-        lines = [
-            f"{year}: with their counts hidden, {published} misplaces {misplaced:.1f} % among "
-            f"{own.measures['n']:,} units of about {area:,g} km² "
-            f"({BASELINE}: {baseline:.1f} %). Errors per cell are larger."
-        ]
-        if misplaced > baseline:
-            lines.append(
-                f"  WARNING: {published} does worse here than spreading people evenly. "
-                f"Check the covariates, or publish `{BASELINE}`."
-            )
+def _held_out(published: str, scores: Sequence[Score], validated: bool) -> list[str]:
+    if not validated:
+        return [f"not validated, since `validation.methods` leaves out {published}."]
+    held_out = {each.method: each for each in _finest_last(scores) if each.protocol == "held_out"}
+    if published not in held_out:
+        return ["not validated, since too few units have counts of their own to hide some."]
+    own = held_out[published]
+    misplaced, baseline = _misplaced(own), _misplaced(held_out[BASELINE])
+    area = float(f"{own.unit_km2:.2g}")
+    beside = "" if published == BASELINE else f" ({BASELINE}: {baseline:.1f} %)"
+    lines = [
+        f"with their counts hidden, {published} misplaces {misplaced:.1f} % among "
+        f"{own.measures['n']:,} units of about {area:,g} km²{beside}. Errors per cell are larger."
+    ]
+    if misplaced > baseline:
+        lines.append(
+            f"  WARNING: {published} does worse here than spreading people evenly. "
+            f"Check the covariates, or publish `{BASELINE}`."
+        )
+    return lines
+
+
+def _references(published: str, scores: Sequence[Score]) -> list[str]:
     by_reference: dict[str, list[str]] = {}
-    for score in finest_last:
+    for score in _finest_last(scores):
         if score.protocol == "reference" and score.method == published:
             figure = f"{_misplaced(score):.1f} % at {score.resolution} m"
             by_reference.setdefault(score.against, []).append(figure)
-    return lines + [
+    return [
         f"  misplaced against {name}: {', '.join(figures)}"
         for name, figures in by_reference.items()
     ]
+
+
+def _finest_last(scores: Iterable[Score]) -> list[Score]:
+    return sorted(scores, key=lambda score: -score.resolution)
 
 
 def _misplaced(score: Score) -> float:

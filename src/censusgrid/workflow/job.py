@@ -43,6 +43,9 @@ def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
         except (InputError, BrokenPromiseError) as error:
             print(error, file=log)
             sys.exit(1)
+        except KeyboardInterrupt:
+            print("It was interrupted.", file=log)
+            sys.exit(1)
         except Exception:
             traceback.print_exc(file=log)
             sys.exit(1)

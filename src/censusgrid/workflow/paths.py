@@ -7,6 +7,7 @@
 from pathlib import Path
 
 EVERY = "all"
+TARGETS = ["downloads", "covariates", "grids", "tables", "all"]
 
 FETCHED_FILES = "work/fetched/{order}"
 

@@ -5,6 +5,7 @@ import gc
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -95,7 +96,7 @@ def _parsed(flags: list[str]) -> tuple[ArgumentParser, Namespace]:
     except SystemExit as stop:
         if not stop.code:
             raise
-        reason = printed.getvalue().rpartition("error: ")[2].strip()
+        reason = re.split("[Ee]rror: ", printed.getvalue())[-1].strip().rstrip(".")
         raise InputError(f"censusgrid run: {reason}. See `snakemake --help` for flags.") from None
     return parser, arguments
 

@@ -72,8 +72,8 @@ def _check_place(rows: gpd.GeoDataFrame) -> None:
             f"The boundaries in {source} span only {span:.0f} m. "
             "If their coordinates are degrees, set `census.crs: EPSG:4326`."
         )
-    centre = (bounds[:2] + bounds[2:]) / 2
-    if not np.isfinite(pyproj.Proj(rows.crs)(*centre, inverse=True)).all():
+    x, y = (bounds[:2] + bounds[2:]) / 2
+    if not np.isfinite(pyproj.Proj(rows.crs)(x, y, inverse=True)).all():
         raise InputError(f"{source} lies nowhere on Earth in {rows.crs.name}. Check its CRS.")
 
 

@@ -78,8 +78,8 @@ def _one_kind(choice: Schema) -> str:
             iter(choice.get("patternProperties", {}).values()), None
         )
         return f"by name: {_kind(values)}" if isinstance(values, dict) else "mapping"
-    name: str = choice.get("type", "any")
-    return _PLAIN_TYPES.get(name, name)
+    kind: str = choice.get("type", "any")
+    return _PLAIN_TYPES.get(kind, kind)
 
 
 def _links(part: object) -> Iterator[str]:

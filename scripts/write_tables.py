@@ -2,7 +2,7 @@ from pathlib import Path
 
 from censusgrid.core.files import load, replacing
 from censusgrid.publish import tables
-from censusgrid.publish.summary import spread_notes, summarise
+from censusgrid.publish.summary import spread_notes, summarise, unlearned_notes
 from censusgrid.retrieve.provenance import notes_on
 from censusgrid.workflow.job import Job, inputs_by, run
 
@@ -20,6 +20,8 @@ def main(job: Job) -> None:
         for method, files in inputs_by(job, "findings", methods).items()
     }
     notes = {f"{method} in {year}": spread_notes(rows) for (method, year), rows in totals.items()}
+    for method, steps in findings.items():
+        notes[f"the fit of {method}"] = unlearned_notes(steps) if job.params.has_covariates else []
     for year, path in zip(years, job.input.censuses, strict=True):
         notes[f"counts of {year}"] = load(path).notes
     notes |= {"other years": job.params.stand_ins}

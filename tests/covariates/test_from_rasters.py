@@ -193,6 +193,7 @@ ONES = np.ones((12, 20), np.float32)
         ("raster", {"transform": north_up(X + 9000, Y, 100)}, {}, "misses the study area"),
         ("raster", {"values": ONES * np.nan}, {}, "no data in the study area"),
         ("count", {"nodata": 1}, {}, "no data in the study area"),
+        ("count", {"values": ONES * -200}, {}, "set `nodata: -200`"),
         ("classes", {"nodata": 1}, {}, "no data in the study area"),
         ("terrain", {"nodata": 1}, {}, "no data in the study area"),
         ("raster", {"values": ONES * -9999}, {}, "no data in the study area"),

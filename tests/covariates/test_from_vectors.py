@@ -1,5 +1,7 @@
 """Classes and densities from features, against shapely."""
 
+import shutil
+
 import numpy as np
 import pyproj
 import pytest
@@ -38,6 +40,15 @@ def test_polygon_shares_from_every_format(tmp_path, name, crs):
     check_uses(
         build("classes", write_features(tmp_path / name, FIELDS, USES, stored_in=crs), field="use")
     )
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.gpkg"])
+def test_a_zipped_folder(tmp_path, name):
+    (tmp_path / "my data").mkdir()
+    write_features(tmp_path / "my data" / name, FIELDS, USES)
+    (tmp_path / "my data" / f"._{name}").write_text("resource fork")
+    path = shutil.make_archive(tmp_path / "zipped", "zip", tmp_path, "my data")
+    check_uses(build("classes", path, field="use"))
 
 
 @pytest.mark.parametrize("declared", [True, False])

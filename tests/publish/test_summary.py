@@ -1,5 +1,6 @@
 from censusgrid.assess.score import Score
-from censusgrid.publish.summary import summarise
+from censusgrid.fit.findings import Diagnosis, Findings, Importance
+from censusgrid.publish.summary import summarise, unlearned_notes
 
 
 def score(method, misplaced, protocol="held_out", resolution=100):
@@ -49,3 +50,10 @@ def test_many_notes_are_left_to_the_table():
     text = summary(notes={"roads": [f"note {index}" for index in range(20)]})
     assert text.count("roads: note") == 12
     assert "and 8 more in notes.csv" in text
+
+
+def test_a_fit_that_used_no_covariate_is_noted():
+    used = Diagnosis([2010], 9, 0.9, 0.8, {}, [Importance("lights", 100, True)])
+    steps = [Findings(100, [used, Diagnosis([2020], 0, 0, 0, {}, [])])]
+    (note,) = unlearned_notes(steps)
+    assert note.startswith("used no covariate at 100 m in 2020")

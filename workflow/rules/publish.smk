@@ -17,6 +17,7 @@ rule write_tables:
         name=lambda _: study.name,
         methods=study.methods,
         years=study.years,
+        has_covariates=bool(study.covariates),
         subjects=lambda _: list(inputs.notes()),
         stand_ins=study.stand_ins(),
         simulated=plan.simulated,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from censusgrid.assess.score import Score
 from censusgrid.correct.totals import Total
 from censusgrid.errors import listing
+from censusgrid.fit.findings import Findings
 from censusgrid.fit.registry import BASELINE
 
 _MAX_NOTES = 12
@@ -41,6 +42,16 @@ def spread_notes(totals: Iterable[Total]) -> list[str]:
         if total.spread_by_area:
             by_reason.setdefault(total.spread_by_area, []).append(total.id)
     return [f"spread by area ({reason}): {listing(ids, 5)}" for reason, ids in by_reason.items()]
+
+
+def unlearned_notes(steps: Iterable[Findings]) -> list[str]:
+    return [
+        f"used no covariate at {step.resolution} m in {listing(fit.years)}: "
+        "none varies, or too few units have people"
+        for step in steps
+        for fit in step.diagnoses
+        if not fit.importances
+    ]
 
 
 def _held_out(published: str, scores: Sequence[Score], validated: bool) -> list[str]:

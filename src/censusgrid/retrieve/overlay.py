@@ -11,6 +11,7 @@ from rasterio.windows import Window
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.grid import Frame
+from censusgrid.errors import InputError
 from censusgrid.retrieve.rasters import Scene
 
 # Between corners projected this far apart, a straight line errs by less than a metre.
@@ -46,6 +47,11 @@ def _overlay(
 ) -> tuple[Floats, Floats]:
     sums, covered = np.zeros((layers, *frame.shape)), np.zeros(frame.shape)
     for window, values in scene.chunks(frame):
+        if as_totals and (lowest := np.fmin.reduce(values, axis=None)) < 0:
+            raise InputError(
+                f"{scene.bands[0][0]} holds the negative count {lowest:g}. "
+                f"If that marks missing data, set `nodata: {lowest:g}`."
+            )
         if classify is None:
             layer = np.zeros(values.shape, np.int32)
         else:

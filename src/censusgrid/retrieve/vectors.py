@@ -3,7 +3,8 @@
 import codecs
 import io
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from zipfile import BadZipFile, ZipFile
 
 import geopandas as gpd
 import numpy as np
@@ -19,12 +20,13 @@ from censusgrid.core.arrays import Bools
 from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
-from censusgrid.retrieve.formats import is_parquet, is_pbf
+from censusgrid.retrieve.formats import is_parquet, is_pbf, is_vector
 from censusgrid.retrieve.labels import column, matches
 from censusgrid.retrieve.ogr import BATCH_ROWS, read_layer
 from censusgrid.retrieve.osm import read_pbf, read_theme, themes_in
 
 _LONGEST_EDGE_DEGREES = 0.1
+_UNREADABLE = UnicodeError, pa.ArrowException, DataSourceError, DataLayerError, BadZipFile, OSError
 
 
 def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
@@ -36,7 +38,7 @@ def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.Geo
                 batch = batch.set_crs(crs, allow_override=True).rename_geometry("_shape")
                 batch.attrs["source"] = path
                 yield batch
-        except (UnicodeError, pa.ArrowException, DataSourceError, DataLayerError, OSError) as error:
+        except _UNREADABLE as error:
             if isinstance(error, UnicodeError) or "utf" in str(error).lower():
                 raise InputError(f"The text of {path} is not UTF-8. Set `encoding`.") from None
             raise InputError(f"Cannot read {path} as a vector file: {error}") from None
@@ -85,6 +87,7 @@ def _densified(shapes: Shapes) -> Shapes:
 
 
 def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
+    path = _within_zip(path) if path.lower().endswith(".zip") else path
     layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
     layer = undated(options.layer) or (layers[0] if len(layers) == 1 else None)
     themes = themes_in(path, layers)
@@ -98,6 +101,19 @@ def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
     # GDAL silently ignores some of Python's spellings, such as latin-1.
     encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")
     return read_layer(path, layer, encoding=encoding)
+
+
+def _within_zip(path: str) -> str:
+    """GDAL finds only shapefiles at the top of a zip, but people zip a folder or a GeoPackage."""
+    with ZipFile(path) as archive:
+        members = [PurePosixPath(name) for name in archive.namelist()]
+    # macOS adds a hidden twin of each file.
+    members = [each for each in members if is_vector(each.name) and not each.name.startswith(".")]
+    places = {str(each.parent if each.suffix.lower() == ".shp" else each) for each in members}
+    if len(places) != 1 and "." not in places:
+        found = listing(sorted(places)) or "nothing"
+        raise InputError(f"{path} should hold one vector dataset, but holds {found}. Unpack it.")
+    return path if "." in places else f"/vsizip/{path}/{places.pop()}"
 
 
 def _parquet(path: str) -> Iterator[gpd.GeoDataFrame]:

@@ -30,7 +30,7 @@ rule fit:
         "logs/fit/{method}-{fold}-{resolution}m-{years}.log",
     conda:
         ENVIRONMENT
-    threads: effort.threads(3)
+    threads: effort.threads(3, least=2 if len(study.years) == 1 else 1)
     resources:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.5 * len(study.years)),

@@ -45,7 +45,7 @@ class Stepwise(Section):
 class Blend(Section):
     """Settings of `blend`."""
 
-    members: int = Field(default=24, ge=1, le=500)
+    members: int = Field(default=16, ge=1, le=500)
     """Networks in the ensemble. More make the map depend less on the seed."""
 
 

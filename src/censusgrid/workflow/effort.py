@@ -29,10 +29,10 @@ class Effort:
         tile = wildcards.get("tile")
         return len(grid.windows if tile is None else grid.tiles[int(tile)])
 
-    def threads(self, windows_per_thread: int) -> Callable[[Any], int]:
+    def threads(self, windows_per_thread: int, least: int = 1) -> Callable[[Any], int]:
         """A short job is mostly imports, so it leaves the other cores to other jobs."""
         return lambda wildcards: min(
-            math.ceil(self.windows(wildcards) / windows_per_thread), _MAX_THREADS
+            max(math.ceil(self.windows(wildcards) / windows_per_thread), least), _MAX_THREADS
         )
 
     def memory(self, wildcards: Any, threads: int, attempt: int) -> int:

@@ -41,7 +41,9 @@ def descend(
         slope = objective.slope(root * root, sharpening * min(2 * step / steps, 1) ** 2)
         slope *= -2 * root * np.expm1(-root)
         output_slope[:-1], output_slope[-1] = active @ slope, slope.sum()
-        hidden_slope[:] = ((active > 0) * slope) @ inputs.T * output[:-1, None]
+        np.greater(active, zeros, out=active, casting="unsafe")
+        active *= slope
+        hidden_slope[:] = active @ inputs.T * output[:-1, None]
         gradient += decay * weights
 
         mean += (1 - _MOMENTUM) * (gradient - mean)

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.grid import Frame
@@ -43,16 +42,15 @@ def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: 
     context = float(np.clip(_CONTEXT_METRES / frame.size, *_CONTEXT_CELLS))
     halo = math.ceil(_TRUNCATE * math.hypot(max(own), context))
     padded = frame.padded(halo)
-    row, column = np.divmod(cells, frame.columns)
-    places = (row + halo) * padded.columns + column + halo
     layers = covariates.read(padded, names)
     outside = np.isnan(layers[0])
     layers[:, outside] = 0
 
     def blurred(values: Floats, sigma: float) -> Floats:
-        if sigma and values.any():
-            values = gaussian_filter(values, sigma, mode="constant", truncate=_TRUNCATE)
-        return values.take(places)
+        if not (sigma and values.any()):
+            return values[halo:-halo, halo:-halo].take(cells)
+        down, across = (_gaussian(sigma, length, halo) for length in frame.shape)
+        return (down @ values @ across.T).take(cells)
 
     @cache
     def inside_share(sigma: float) -> Floats | float:
@@ -62,3 +60,11 @@ def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: 
         for offset, width in enumerate([sigma, math.hypot(sigma, context)]):
             features[2 * index + offset] = blurred(layer, width) / inside_share(width)
     return features
+
+
+@lru_cache(32)
+def _gaussian(sigma: float, length: int, halo: int) -> Floats:
+    """Blurs one axis and drops its halo. BLAS outruns scipy's filter, and spares its import."""
+    offsets = np.arange(-halo, length + halo) - np.arange(length)[:, None]
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= _TRUNCATE * sigma + 0.5)
+    return (weights / weights[0].sum()).astype(np.float32)

@@ -33,8 +33,8 @@ pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file envs/requirements.txt
 
+# Without the Slurm plugin, which adds half a second to every start of Snakemake.
 $(INSTALLED): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement envs/requirements.txt
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[dev,modis]'
 	touch $@

@@ -8,6 +8,7 @@ import os
 import re
 import signal
 import sys
+import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
@@ -62,6 +63,11 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     except Exception as error:
         print_exception(error)
         sys.exit(1)
+    finally:
+        # The scheduler leaves wake-up calls behind, which would hold up the exit by over a second.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from builders.studies import prepare_units
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import approx_fprime
 
+from censusgrid.fit.blend import features
 from censusgrid.fit.blend.descent import descend
 from censusgrid.fit.blend.networks import Networks
 from censusgrid.fit.blend.objective import Objective
@@ -210,3 +211,10 @@ def test_constant_layers_change_nothing(tmp_path_factory, hill):
     )
     np.testing.assert_allclose(grid_of(constant), grid_of(without), rtol=1e-4)
     assert not any(importances(constant).values())
+
+
+@pytest.mark.parametrize("sigma", [0.5, 2.5, 6])
+def test_the_blur_equals_scipys(sigma):
+    values = np.random.default_rng(0).random((150, 111), np.float32)
+    expected = gaussian_filter(values, sigma, truncate=3)[20:-20, 20:-20]
+    np.testing.assert_allclose(features._blur(values, sigma, 20), expected, rtol=1e-5)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _PIXEL_SHARE = 0.4
 _CONTEXT_METRES, _CONTEXT_CELLS = 250, (2.5, 5)
 _MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
 _TRUNCATE = 3
+_BAND = 48
 
 
 def blur_cells(layer: Layer, cell_size: float) -> float:
@@ -49,8 +50,7 @@ def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: 
     def blurred(values: Floats, sigma: float) -> Floats:
         if not (sigma and values.any()):
             return values[halo:-halo, halo:-halo].take(cells)
-        down, across = (_gaussian(sigma, length, halo) for length in frame.shape)
-        return (down @ values @ across.T).take(cells)
+        return _blur(values, sigma, halo).take(cells)
 
     @cache
     def inside_share(sigma: float) -> Floats | float:
@@ -62,9 +62,17 @@ def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: 
     return features
 
 
-@lru_cache(32)
-def _gaussian(sigma: float, length: int, halo: int) -> Floats:
-    """Blurs one axis and drops its halo. BLAS outruns scipy's filter, and spares its import."""
-    offsets = np.arange(-halo, length + halo) - np.arange(length)[:, None]
-    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= _TRUNCATE * sigma + 0.5)
-    return (weights / weights[0].sum()).astype(np.float32)
+def _blur(values: Floats, sigma: float, halo: int) -> Floats:
+    """Drops the halo. Products with a band matrix outrun scipy's filter, and spare its import."""
+    offsets = np.arange(-halo, _BAND + halo) - np.arange(_BAND)[:, None]
+    band = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= _TRUNCATE * sigma + 0.5)
+    band = (band / band[0].sum()).astype(np.float32)
+    for _ in range(2):
+        # Each pass blurs the rows and transposes.
+        result = np.empty((values.shape[1], len(values) - 2 * halo), np.float32)
+        for start in range(0, result.shape[1], _BAND):
+            part = values[start : start + _BAND + 2 * halo]
+            rows = len(part) - 2 * halo
+            np.matmul(part.T, band[:rows, : len(part)].T, out=result[:, start : start + rows])
+        values = result
+    return values

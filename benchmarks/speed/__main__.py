@@ -80,7 +80,7 @@ class Speed:
     def whole_runs(self) -> None:
         bare = self.fresh("bare")
         bare.mkdir(parents=True)
-        (bare / "Snakefile").write_text("rule nothing:\n    input: []\n")
+        (bare / "Snakefile").write_text("rule nothing:\n    input: 'Snakefile'\n")
         rows = []
         for case in YEARS:
             config, folder = self.bench.config(case), self.fresh(case)

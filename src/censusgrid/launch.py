@@ -17,6 +17,7 @@ from pathlib import Path
 from censusgrid.errors import InputError
 from censusgrid.workflow.paths import shipped
 
+_CLEAN_UP_SECONDS = 30
 _TARGETS_WITH_SUMMARY = {"all", "tables"}
 # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
 _CORE_FLAGS = {"--cores", "-j", "--jobs", "--profile", "-e", "--executor"}
@@ -79,6 +80,9 @@ def _interruptible() -> Iterator[None]:
         nonlocal interrupted
         interrupted = True
         logging.disable()
+        # Raised inside the logging queue, this can leave Snakemake's clean-up waiting for ever.
+        signal.signal(signal.SIGALRM, interrupt)
+        signal.alarm(_CLEAN_UP_SECONDS)
         raise KeyboardInterrupt
 
     # A run in the background of a script ignores the signal, and should go on doing so.

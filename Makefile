@@ -36,5 +36,5 @@ pins:
 # Without the Slurm plugin, which adds half a second to every start of Snakemake.
 $(INSTALLED): envs/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[dev,modis]'
+	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[cubist,dev,modis]'
 	touch $@

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from censusgrid.core.files import load, replacing
 from censusgrid.publish import tables
+from censusgrid.publish.csv_files import labelled, write_csv
 from censusgrid.publish.summary import spread_notes, summarise, unlearned_notes
 from censusgrid.retrieve.provenance import notes_on
 from censusgrid.workflow.job import Job, inputs_by, run
@@ -28,11 +29,15 @@ def main(job: Job) -> None:
     notes |= {f"the source {Path(each).name}": notes_on(each) for each in job.input.downloads}
     notes |= dict(zip(job.params.subjects, map(load, job.input.notes), strict=True))
 
-    tables.write_csv(tables.accuracy(scores), job.output.accuracy)
-    tables.write_csv(tables.totals(totals), job.output.totals)
-    tables.write_csv(tables.importance(findings), job.output.importance)
-    tables.write_csv(tables.fits(findings), job.output.fits)
-    tables.write_csv(tables.notes(notes), job.output.notes)
+    of_the_variable = {
+        "accuracy": tables.accuracy(scores),
+        "totals": tables.totals(totals),
+        "importance": tables.importance(findings),
+        "fits": tables.fits(findings),
+    }
+    for name, table in of_the_variable.items():
+        write_csv(labelled(table, job.params.variable), job.output[name])
+    write_csv(tables.notes(notes), job.output.notes)
     facts = job.params.simulated, job.params.validated
     summary = summarise(job.params.name, methods[0], years, scores, notes, *facts)
     with replacing(job.output.summary) as draft:

@@ -109,7 +109,7 @@ class Prepared:
             written[year] = {
                 size: self.folder / paths.fill(pattern, resolution=size) for size in sizes
             }
-            tags = {"method": method, "year": year}
+            tags = {"method": method, "year": year, **self.study.variable.tags()}
             write_verified(each.land, each.census, counts, written[year], tags, self.threads)
         return written
 

@@ -5,11 +5,12 @@ import pytest
 
 from censusgrid.correct.totals import Total
 from censusgrid.publish import tables
+from censusgrid.publish.csv_files import write_csv
 
 
 def written_total(folder, unit_id, census=1.0, grid=1.0):
     total = Total("street", unit_id, census, grid, True, "")
-    tables.write_csv(tables.totals({("areal", 2020): [total]}), folder / "totals.csv")
+    write_csv(tables.totals({("areal", 2020): [total]}), folder / "totals.csv")
     with (folder / "totals.csv").open(newline="", encoding="utf-8") as file:
         (row,) = csv.DictReader(file)
     return row

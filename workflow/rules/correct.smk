@@ -45,7 +45,7 @@ rule write_grids:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        simulated=plan.simulated,
+        tags=lambda _: plan.tags(),
         code=code_digest("write_grids"),
     script:
         "../../scripts/write_grids.py"

@@ -15,6 +15,7 @@ rule write_tables:
         ENVIRONMENT
     params:
         name=lambda _: study.name,
+        variable=lambda _: study.variable.tags(),
         methods=study.methods,
         years=study.years,
         has_covariates=bool(study.covariates),

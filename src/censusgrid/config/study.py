@@ -21,6 +21,7 @@ from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
 from censusgrid.config.sources import Mask
+from censusgrid.config.variable import Variable
 from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
 
@@ -43,6 +44,8 @@ class Study(Section):
 
     name: str = "study"
     """What the results call this study."""
+    variable: Variable = Field(default_factory=Variable.population)
+    """What is counted. Default: population, in people."""
     years: list[NonNegativeInt] = Field(default_factory=list)
     """The years to map. Default: those of the counts, or 0 if they name none."""
     census: Census

@@ -76,7 +76,8 @@ def _write(
                     geotiff.write_frame(raster, grid.frame(window, size), cells[size][None])
             for raster in rasters.values():
                 raster.update_tags(**tags)
-                raster.set_band_description(1, "count per cell")
+                raster.set_band_description(1, f"{tags.get('variable', 'count')} per cell")
+                raster.set_band_unit(1, tags.get("unit"))
         for size, path in plain.items():
             rasterio.shutil.copy(
                 path,

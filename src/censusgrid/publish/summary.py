@@ -47,7 +47,7 @@ def spread_notes(totals: Iterable[Total]) -> list[str]:
 def unlearned_notes(steps: Iterable[Findings]) -> list[str]:
     return [
         f"used no covariate at {step.resolution} m in {listing(fit.years)}: "
-        "none varies, or too few units have people"
+        "none varies, or too few units have a count above zero"
         for step in steps
         for fit in step.diagnoses
         if not fit.importances
@@ -70,7 +70,7 @@ def _held_out(published: str, scores: Sequence[Score], validated: bool) -> list[
     ]
     if misplaced > baseline:
         lines.append(
-            f"  WARNING: {published} does worse here than spreading people evenly. "
+            f"  WARNING: {published} does worse here than an even spread. "
             f"Check the covariates, or publish `{BASELINE}`."
         )
     return lines

@@ -87,6 +87,10 @@ class Plan:
         files = [path for path in _files(sections) if not order_of(path)]
         return list(map(os.path.relpath, files)) if self.simulated else with_sidecars(files)
 
+    def tags(self) -> dict[str, str]:
+        """What every raster of counts says of itself."""
+        return self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
+
     def mask(self, wildcards: Any) -> Section | None:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)
 

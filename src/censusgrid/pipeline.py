@@ -80,7 +80,8 @@ class Prepared:
             known = knowledge[year] if knowledge else each.census.knowledge()
             windows, bandwidths = each.land.grid.windows, study.stepwise.bandwidths()
             covariates = self.predictors(year, known)
-            summaries = summarise(each.land, covariates, bandwidths, windows * kind.stepwise)
+            wanted = windows if kind.stepwise or kind.summarised else []
+            summaries = summarise(each.land, covariates, bandwidths, wanted)
             evidence[year] = Evidence(each.land, covariates, known, summaries.collect(threads), {})
         findings = None
         for size in kind.steps(study.grid.resolutions):

@@ -1,3 +1,21 @@
+rule list_contents:
+    """Say which grids belong to the study, since those of dropped years and methods stay."""
+    input:
+        [plan.grids(method, year) for method in study.methods for year in study.years],
+    output:
+        paths.CONTENTS,
+    log:
+        "logs/list_contents.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        contents=lambda _: plan.contents(),
+        code=code_digest("list_contents"),
+    script:
+        "../../scripts/list_contents.py"
+
+
 rule write_tables:
     """Gather what the other rules found into tidy tables and a summary."""
     input:

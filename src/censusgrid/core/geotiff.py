@@ -34,8 +34,16 @@ def opened(path: str | Path) -> DatasetReader:
     return _this_thread.open(path, Path(path).stat().st_mtime_ns)
 
 
-def create(path: Path, extent: Frame, bands: int, window_cells: int, **options: Any) -> Any:
-    """A float32 file in which blocks never written cost nothing and read as NaN."""
+def create(
+    path: Path,
+    extent: Frame,
+    bands: int,
+    window_cells: int,
+    dtype: str = "float32",
+    nodata: float = np.nan,
+    **options: Any,
+) -> Any:
+    """A file in which blocks never written cost nothing and read as nodata."""
     # Blocks that divide a window are each compressed once.
     dividing = [edge for edge in range(16, 129, 16) if math.gcd(edge, window_cells) == edge]
     block = max(dividing, default=64)
@@ -46,8 +54,8 @@ def create(path: Path, extent: Frame, bands: int, window_cells: int, **options: 
         width=extent.columns,
         height=extent.rows,
         count=bands,
-        dtype="float32",
-        nodata=np.nan,
+        dtype=dtype,
+        nodata=nodata,
         crs=extent.crs,
         transform=rasterio.Affine(*extent.affine),
         tiled=True,
@@ -64,7 +72,7 @@ def create(path: Path, extent: Frame, bands: int, window_cells: int, **options: 
 
 def write_frame(raster: DatasetWriter, frame: Frame, bands: Floats) -> None:
     window = Window.from_slices(*_extent(raster, frame.crs).overlap(frame))
-    raster.write(bands.astype(np.float32, copy=False), window=window)
+    raster.write(bands.astype(raster.dtypes[0], copy=False), window=window)
 
 
 def read_frame(path: str | Path, frame: Frame, bands: list[int]) -> Floats:

@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-import rasterio.shutil
 
 from censusgrid.census.pieces import Land
 from censusgrid.census.zones import YearCounts
-from censusgrid.core import geotiff
 from censusgrid.core.arrays import Floats, block_sum
-from censusgrid.core.files import replacing, scratch_beside
+from censusgrid.core.cog import writing_cog
+from censusgrid.core.files import replacing
+from censusgrid.core.geotiff import write_frame
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
 from censusgrid.correct.totals import Total
@@ -61,31 +61,14 @@ def _write(
             cells[size], finer = np.where(inside > 0, sums, np.nan).astype(np.float32), size
         return cells
 
-    with geotiff.bounded_cache(), ExitStack() as stack:
-        # The COG driver can only copy a finished raster.
-        plain = {size: stack.enter_context(scratch_beside(paths[size], "plain")) for size in paths}
-        with ExitStack() as writing:
-            rasters = {
-                size: writing.enter_context(
-                    geotiff.create(path, grid.extent(size), 1, grid.window_cells)
-                )
-                for size, path in plain.items()
-            }
-            for window, cells in Lazy(of_window, grid.windows).stream(threads):
-                for size, raster in rasters.items():
-                    geotiff.write_frame(raster, grid.frame(window, size), cells[size][None])
-            for raster in rasters.values():
-                raster.update_tags(**tags)
-                raster.set_band_description(1, f"{tags.get('variable', 'count')} per cell")
-                raster.set_band_unit(1, tags.get("unit"))
-        for size, path in plain.items():
-            rasterio.shutil.copy(
-                path,
-                paths[size],
-                driver="COG",
-                compress="deflate",
-                level=1,
-                overview_resampling="average",
-                bigtiff="if_safer",
-                num_threads=threads,
-            )
+    bands = [f"{tags.get('variable', 'count')} per cell"]
+    with ExitStack() as stack:
+        rasters = {
+            size: stack.enter_context(writing_cog(path, grid, size, bands, tags, threads))
+            for size, path in paths.items()
+        }
+        for window, cells in Lazy(of_window, grid.windows).stream(threads):
+            for size, raster in rasters.items():
+                write_frame(raster, grid.frame(window, size), cells[size][None])
+        for raster in rasters.values():
+            raster.set_band_unit(1, tags.get("unit"))

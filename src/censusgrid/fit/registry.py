@@ -14,6 +14,8 @@ class Method:
     """Whether it runs at every resolution in turn, or at the finest alone."""
     residuals: Literal["difference", "ratio"] | None = None
     """How its kriged residuals join its density."""
+    summarised: bool = False
+    """Whether it learns from covariates averaged over units, as every stepwise method does."""
 
     def steps(self, resolutions: list[int]) -> list[int]:
         return resolutions if self.stepwise else resolutions[-1:]

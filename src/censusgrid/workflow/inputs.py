@@ -140,7 +140,7 @@ class RuleInputs:
     def _evidence(self, step: Step, year: int | str, tile: str | None) -> Inputs:
         inputs = self.plan.land(year, tile) | self._knowledge(step, year)
         inputs[keyed("covariates", year)] = self.plan.predictors(year, step.fold)
-        if METHODS[step.method].stepwise:
+        if METHODS[step.method].stepwise or METHODS[step.method].summarised:
             inputs[keyed("summaries", year)] = self.plan.summaries(year, step.fold, tile)
         return inputs | self._coarser(step, year, tile)
 

@@ -36,6 +36,7 @@ TREND = _STEP + "/{year}/trend-{tile}.zip"
 KRIGED = _STEP + "/{year}/kriged-{tile}.zip"
 COUNTS = _STEP + "/{year}/counts-{tile}.zip"
 
+CONTENTS = "results/study.json"
 POPULATION = "results/grids/{method}/{year}/{resolution}m.tif"
 TOTALS = "work/totals/{method}/{year}.pickle"
 CENSUS_SCORES = "work/scores/census/{method}/{year}.pickle"

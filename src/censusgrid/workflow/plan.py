@@ -91,6 +91,11 @@ class Plan:
         """What every raster of counts says of itself."""
         return self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
 
+    def contents(self) -> dict[str, Any]:
+        """The fields of `study.json`."""
+        listed = self.study.model_dump(include={"name", "variable", "methods", "years"})
+        return listed | {"resolutions": self.study.grid.resolutions}
+
     def mask(self, wildcards: Any) -> Section | None:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)
 

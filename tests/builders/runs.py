@@ -19,7 +19,9 @@ _PACKAGING = ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]
 
 def write_config(folder, settings):
     path = folder / "study.yaml"
-    YAML(typ="safe", pure=True).dump(settings, path)
+    writer = YAML(typ="safe", pure=True)
+    writer.default_flow_style = False
+    writer.dump(settings, path)
     return path
 
 

@@ -16,6 +16,29 @@ rule list_contents:
         "../../scripts/list_contents.py"
 
 
+rule list_inputs:
+    """Record the checksum and the terms of every file that the study reads."""
+    input:
+        raw=lambda _: plan.own(study),
+        downloads=expand(paths.FETCHED_FILES, order=orders),
+    output:
+        paths.INPUTS,
+    log:
+        "logs/list_inputs.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=500,
+        runtime=120,
+    params:
+        uses=lambda _: portable.uses(),
+        catalogue=lambda _: portable.settings()["catalogue"],
+        stamps=lambda _: plan.stamps(study),
+        code=code_digest("list_inputs"),
+    script:
+        "../../scripts/list_inputs.py"
+
+
 rule write_tables:
     """Gather what the other rules found into tidy tables and a summary."""
     input:

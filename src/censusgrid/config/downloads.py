@@ -52,7 +52,7 @@ def file_name(url: str) -> str:
 def public(url: str) -> str:
     """The address without its password and query, where tokens live."""
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
 
 class Download(Section):
@@ -99,7 +99,7 @@ class Downloadable(Section):
     member: Yearly[Member] | None = Field(default=None, exclude=True)
     """The file or glob to read in a downloaded archive, or a name for a download without one."""
     licence: str | None = Field(default=None, exclude=True)
-    """The terms of the download, for `downloads.csv`."""
+    """The terms of the file and whom to credit, for the report and the bundle."""
 
     @model_validator(mode="before")
     @classmethod

@@ -106,7 +106,8 @@ def _within_run(paths: list[str]) -> list[str]:
 
 def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
     """Paths relative to the config's folder, with globs expanded."""
-    folder = (info.context or {}).get("folder", Path())
+    context = info.context or {}
+    folder = context.get("folder", Path())
     paths = []
     for pattern in patterns:
         if order_of(pattern):
@@ -115,7 +116,11 @@ def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
         pattern = str(Path(pattern).expanduser())
         is_glob = not (folder / pattern).exists()
         matches = glob.glob(pattern, root_dir=folder, recursive=True) if is_glob else []  # noqa: PTH207
-        paths += [os.path.abspath(folder / match) for match in sorted(matches) or [pattern]]  # noqa: PTH100
+        for match in sorted(matches) or [pattern]:
+            paths.append(os.path.abspath(folder / match))  # noqa: PTH100
+            relative = os.path.relpath(Path(paths[-1]).parent, folder)
+            if not (Path(match).is_absolute() and os.pardir in Path(relative).parts):
+                context.setdefault("relative_folders", {})[Path(paths[-1]).parent] = relative
     return list(dict.fromkeys(paths))
 
 

@@ -1,5 +1,6 @@
 """The whole config, and the checks that span its sections."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import (
@@ -20,6 +21,7 @@ from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, ord
 from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
+from censusgrid.config.publication import Publication
 from censusgrid.config.sources import Mask
 from censusgrid.config.variable import Variable
 from censusgrid.errors import listing
@@ -68,12 +70,15 @@ class Study(Section):
     """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)
     """True counts to score against, by name. Nothing that makes a grid reads them."""
+    publication: Publication = Field(default_factory=Publication)
+    """Authors and terms, for the bundle."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every random choice."""
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
 
     _orders: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
+    _relative_folders: dict[Path, str] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -89,8 +94,9 @@ class Study(Section):
         return data
 
     @model_validator(mode="after")
-    def _keep_orders(self, info: ValidationInfo) -> Self:
+    def _keep_context(self, info: ValidationInfo) -> Self:
         self._orders |= (info.context or {}).get("orders", {})
+        self._relative_folders |= (info.context or {}).get("relative_folders", {})
         return self
 
     @model_validator(mode="after")
@@ -143,6 +149,10 @@ class Study(Section):
             used += map(reference.at, filter(reference.covers, self.years))
         keys = (order_of(path) for section in used for path in section.files())
         return {key: self._orders[key] for key in keys if key}
+
+    def relative_folders(self) -> dict[Path, str]:
+        """Folders of inputs that lie within the config's, or that it names by a relative path."""
+        return self._relative_folders
 
     def validated_methods(self) -> list[str]:
         chosen = self.methods[:1] if self.validation.methods is None else self.validation.methods

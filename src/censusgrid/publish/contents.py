@@ -7,6 +7,7 @@ from typing import Self
 
 from censusgrid.core.files import replacing
 from censusgrid.errors import InputError
+from censusgrid.workflow import paths
 
 FILE_NAME = "study.json"
 FORMAT = 1
@@ -22,6 +23,11 @@ class Contents:
     years: list[int]
     resolutions: list[int]
     """From coarse to fine."""
+
+    def grid(self, method: str, year: int, resolution: int) -> str:
+        """Its path from the folder of this file."""
+        path = paths.fill(paths.POPULATION, method=method, year=year, resolution=resolution)
+        return path.removeprefix(f"{paths.RESULTS}/")
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False) + "\n"

@@ -25,6 +25,10 @@ def notes_on(folder: str | Path) -> list[str]:
     return [row["note"] for row in _rows(folder) if "note" in row]
 
 
+def records_of(folder: str | Path) -> list[dict[str, Any]]:
+    return [row for row in _rows(folder) if "note" not in row]
+
+
 def _rows(folder: str | Path) -> list[dict[str, Any]]:
     return list(json.loads(Path(folder, _FILE).read_bytes()))
 

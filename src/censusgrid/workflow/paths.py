@@ -7,7 +7,7 @@
 from pathlib import Path
 
 EVERY = "all"
-TARGETS = ["downloads", "covariates", "grids", "tables", "all"]
+TARGETS = ["downloads", "covariates", "grids", "tables", "bundle", "all"]
 
 FETCHED_FILES = "work/fetched/{order}"
 
@@ -36,6 +36,7 @@ TREND = _STEP + "/{year}/trend-{tile}.zip"
 KRIGED = _STEP + "/{year}/kriged-{tile}.zip"
 COUNTS = _STEP + "/{year}/counts-{tile}.zip"
 
+RESULTS = "results"
 CONTENTS = "results/study.json"
 POPULATION = "results/grids/{method}/{year}/{resolution}m.tif"
 TOTALS = "work/totals/{method}/{year}.pickle"
@@ -43,6 +44,8 @@ CENSUS_SCORES = "work/scores/census/{method}/{year}.pickle"
 REFERENCE_SCORES = "work/scores/reference/{name}/{year}.pickle"
 TABLE = "results/tables/{table}.csv"
 DOWNLOADS = "results/tables/downloads.csv"
+INPUTS = "results/tables/inputs.csv"
+BUNDLE = "results/bundle/{name}.zip"
 SUMMARY = "results/summary.txt"
 
 DEMO = "simulated_city"

@@ -20,6 +20,8 @@ from censusgrid.workflow.paths import EVERY, fill
 
 Inputs = dict[str, str | list[str]]
 
+_LONGEST_FILE_STEM = 50
+
 
 def vintage(section: Section | None, year: int) -> str:
     """Years of one vintage share whatever is built from the section."""
@@ -75,10 +77,12 @@ class Plan:
 
     def raw(self, *sections: Section | None) -> list[str]:
         """The user's own files, and the folders that downloads fill."""
-        # Snakemake cannot escape a brace in a path, so only `stamps` tracks such files.
-        own = [path for path in self._own(sections) if "{" not in path]
         orders = dict.fromkeys(filter(None, map(order_of, _files(sections))))
-        return own + [fill(paths.FETCHED_FILES, order=key) for key in orders]
+        return self.own(*sections) + [fill(paths.FETCHED_FILES, order=key) for key in orders]
+
+    def own(self, *sections: Section | None) -> list[str]:
+        # Snakemake cannot escape a brace in a path, so only `stamps` tracks such files.
+        return [path for path in self._own(sections) if "{" not in path]
 
     def stamps(self, *sections: Section | None) -> list[str]:
         return [] if self.simulated else file_stamps(self._own(sections))
@@ -95,6 +99,11 @@ class Plan:
         """The fields of `study.json`."""
         listed = self.study.model_dump(include={"name", "variable", "methods", "years"})
         return listed | {"resolutions": self.study.grid.resolutions}
+
+    def bundle(self) -> str:
+        """The study's name is free text, which must not lead out of the folder."""
+        stem = re.sub(r"[^\w-]+", "_", self.study.name).strip("_-")[:_LONGEST_FILE_STEM]
+        return fill(paths.BUNDLE, name=stem or "study")
 
     def mask(self, wildcards: Any) -> Section | None:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)

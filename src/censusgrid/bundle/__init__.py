@@ -1,0 +1,1 @@
+"""The zip that goes to a data repository."""

@@ -1,0 +1,61 @@
+"""The bundle's README and config."""
+
+import io
+import re
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from pathlib import PurePosixPath
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+from ruamel.yaml import YAML
+
+from censusgrid.config.publication import Publication
+from censusgrid.publish.contents import Contents
+
+_MEANINGS = {
+    "grids": "`{method}/{year}/{cell size}m.tif`, each with a style that QGIS applies by itself",
+    "tables": "Accuracy, each unit's total, the inputs' checksums, and notes on what was repaired",
+    "figures": "The report's figures, for print",
+    "stac": "A STAC catalogue of the grids",
+    "config.yaml": "Every setting of the run",
+    "versions.txt": "The software that made the results",
+    "SHA256SUMS": "Checksums, for `sha256sum -c SHA256SUMS`",
+}
+
+
+def _plain(text: str) -> str:
+    """Markdown shows it as typed, with no tag, link or new block."""
+    return re.sub(r"[\\<\[`*]|^[#>|+=-]", r"\\\g<0>", " ".join(text.split()))
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader("censusgrid.bundle", ""),
+    autoescape=select_autoescape(["qml.j2"]),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.filters["plain"] = _plain
+
+
+def readme(
+    contents: Contents, publication: Publication, names: Iterable[str], simulated: bool
+) -> str:
+    present = {PurePosixPath(name).parts[0] for name in names}
+    return TEMPLATES.get_template("README.md.j2").render(
+        contents=contents,
+        publication=publication,
+        simulated=simulated,
+        version=metadata.version("censusgrid"),
+        files={name: meaning for name, meaning in _MEANINGS.items() if name in present},
+    )
+
+
+def config(settings: Mapping[str, Any]) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.default_flow_style = False
+    # The order of classes is that of the bands, which the methods' random draws depend on.
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.dump(settings, text)
+    return text.getvalue()

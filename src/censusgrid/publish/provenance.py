@@ -1,0 +1,48 @@
+"""`inputs.csv`: the checksum, origin and terms of every file that a study read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from censusgrid.config.catalogue import Catalogue
+from censusgrid.config.downloads import file_name
+from censusgrid.config.fields import order_of
+from censusgrid.config.portable import Use
+from censusgrid.publish.csv_files import Table
+from censusgrid.retrieve.cache import checksum
+from censusgrid.retrieve.formats import with_sidecars
+from censusgrid.retrieve.provenance import records_of
+
+_File = tuple[str, int, str, str]
+"""Its name, size, checksum and address."""
+
+
+def inputs_table(uses: Sequence[Use], downloads: Mapping[str, str], catalogue: Catalogue) -> Table:
+    """`downloads` has the folder of each order that the study's years needed."""
+    yield ["input", "file", "bytes", "sha256", "url", "source", "licence"]
+    by_origin: dict[str, list[Use]] = {}
+    for use in uses:
+        by_origin.setdefault(order_of(use.path) or use.path, []).append(use)
+    for origin, sharing in by_origin.items():
+        keys = ", ".join(dict.fromkeys(use.key for use in sharing))
+        products = [catalogue.product(use.source) for use in sharing if use.source]
+        title = products[0].title if products else ""
+        stated = [*(use.licence for use in sharing), *(each.licence for each in products)]
+        licence = next(filter(None, stated), "")
+        if not order_of(sharing[0].path):
+            yield from ([keys, *file, title, licence] for file in _own(sharing[0]))
+        elif origin in downloads:
+            yield from ([keys, *file, title, licence] for file in _fetched(downloads[origin]))
+
+
+def _own(use: Use) -> Iterator[_File]:
+    for path in map(Path, with_sidecars([use.path])):
+        # Some formats, such as a geodatabase, are folders.
+        for file in sorted(filter(Path.is_file, [path, *path.rglob("*")])):
+            name = PurePosixPath(use.name).parent / file.relative_to(path.parent)
+            yield str(name), file.stat().st_size, checksum(file), ""
+
+
+def _fetched(folder: str) -> Iterator[_File]:
+    for record in records_of(folder):
+        name = file_name(record["url"]) + " (the study's window)" * record["window"]
+        yield name, record["bytes"], record["sha256"], record["url"]

@@ -100,5 +100,14 @@ def publish(page: str, name: str, table: str) -> None:
     """Print a table, and put it between its markers on a page of the docs."""
     print(f"\n{table}\n")
     path = REPOSITORY / "docs" / page
-    between = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)
-    path.write_text(between.sub(lambda _: f"{table}\n", path.read_text("utf-8")), "utf-8")
+    path.write_text(_between(name).sub(lambda _: f"{table}\n", path.read_text("utf-8")), "utf-8")
+
+
+def published(page: str, name: str) -> list[list[str]]:
+    """The rows of a table in the docs, without its header."""
+    [table] = _between(name).findall((REPOSITORY / "docs" / page).read_text("utf-8"))
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+
+
+def _between(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- /{name} -->)", re.DOTALL)

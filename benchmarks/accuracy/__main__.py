@@ -2,21 +2,28 @@ import argparse
 import json
 import sys
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.bench import Bench, markdown, publish, run_product, timed
+from benchmarks.bench import Bench, markdown, publish, published, run_product, timed
 from benchmarks.yardsticks import ARTICLE_BANDWIDTH, FOREST_BANDWIDTH, Peers
 from censusgrid.census.boundaries import read_rows
 from censusgrid.config.loading import load_study
 from censusgrid.fit.registry import METHODS
 
-COARSE = "flanders, 23 units"
+COARSE, TIMED = "flanders, 23 units", "flanders"
+FOREST, ARTICLE = "forest", "article"
+TITLES = {name: f"`{name}`" for name in METHODS}
+TITLES |= {FOREST: "WorldPop forest", ARTICLE: "Article, in R"}
+COST = "CPU seconds"
+# What a user would choose from the layers' meaning alone.
+WEIGHTS = {}
 
 
 @dataclass(frozen=True)
-class Row:
+class Column:
     case: str
     year: int
     cell_size: int | None
@@ -28,11 +35,11 @@ class Row:
         return f"{self.case.capitalize()}, {self.year}, {scale}"
 
 
-ROWS = [
-    *(Row("cologne", year, size) for year in (2022, 2011) for size in (100, 1000)),
-    *(Row("flanders", year, 1000) for year in (2021, 2011)),
-    Row(COARSE, 2021, 1000),
-    *(Row("china", year, None) for year in (2020, 2010)),
+COLUMNS = [
+    *(Column("cologne", year, size) for year in (2022, 2011) for size in (100, 1000)),
+    *(Column("flanders", year, 1000) for year in (2021, 2011)),
+    Column(COARSE, 2021, 1000),
+    *(Column("china", year, None) for year in (2020, 2010)),
 ]
 # R needs hours for the others.
 ARTICLE_RUNS = {("cologne", 2022), ("cologne", 2011), ("flanders", 2021)}
@@ -53,38 +60,70 @@ def coarse_flanders(bench: Bench, folder: Path) -> Path:
     return bench.variant("flanders", folder, census=settings, years=[2021])
 
 
-def score(bench: Bench, row: Row, grid: Path) -> str:
-    case = bench.config(row.case.partition(",")[0]).parent
-    arguments = [grid, case / "truth" / f"{row.year}.tif", row.cell_size]
-    if row.cell_size is None:
+def score(bench: Bench, column: Column, grid: Path) -> str:
+    case = bench.config(column.case.partition(",")[0]).parent
+    arguments = [grid, case / "truth" / f"{column.year}.tif", column.cell_size]
+    if column.cell_size is None:
         tables = case / "counties.parquet", case / "county_counts.csv"
-        arguments = ["--units", grid, *tables, "county", f"pop{row.year}"]
+        arguments = ["--units", grid, *tables, "county", f"pop{column.year}"]
     lines = timed(sys.executable, bench.shared / "score.py", *arguments).output.splitlines()
     figures = json.loads(lines[-1])
     return f"{figures['misplaced']:.1f} ({figures['rmse']:,.{1 if figures['rmse'] < 100 else 0}f})"
 
 
-def main() -> None:
-    bench, _ = Bench.from_command_line(argparse.ArgumentParser(prog="benchmarks.accuracy"))
-    table = []
-    for case in dict.fromkeys(row.case for row in ROWS):
-        folder = bench.work / "accuracy" / case
-        config = coarse_flanders(bench, folder) if case == COARSE else bench.config(case)
-        run_product(config, folder, "grids", "--config", f"methods=[{','.join(METHODS)}]")
-        finest = load_study(config).grid.resolutions[-1]
-        for row in (row for row in ROWS if row.case == case):
-            grids = [folder / f"results/grids/{name}/{row.year}/{finest}m.tif" for name in METHODS]
-            peers = Peers(bench, case, config, row.year)
+def cpu_seconds(folder: Path, method: str) -> str:
+    """Of the jobs that are the method's own."""
+    logs = [log.read_text("utf-8") for log in folder.glob(f"logs/*/{method}-*.log")]
+    return f"{sum(float(log.split()[0]) for log in logs):.0f}"
+
+
+def measure(bench: Bench, case: str, names: list[str]) -> dict[str, dict[str, str]]:
+    """The cells of the case's columns, by method or peer."""
+    folder = bench.work / "accuracy" / case
+    config = coarse_flanders(bench, folder) if case == COARSE else bench.config(case)
+    cells: dict[str, dict[str, str]] = {name: {} for name in names}
+    if methods := [name for name in names if name in METHODS]:
+        weights = f"weighted={json.dumps(WEIGHTS[case.partition(',')[0]])}"
+        run_product(config, folder, "grids", "--config", f"methods={json.dumps(methods)}", weights)
+    finest = load_study(config).grid.resolutions[-1]
+    for column, name in product((each for each in COLUMNS if each.case == case), names):
+        peers = Peers(bench, case, config, column.year)
+        if name in METHODS:
+            grid = folder / f"results/grids/{name}/{column.year}/{finest}m.tif"
+        elif name == FOREST:
             peers.forest()
-            cells = [score(bench, row, grid) for grid in [*grids, peers.grid(FOREST_BANDWIDTH)]]
-            cells.append("not run")
-            if bench.rscript and (case, row.year) in ARTICLE_RUNS:
-                peers.article()
-                cells[-1] = score(bench, row, peers.grid(ARTICLE_BANDWIDTH))
-            table.append([row.label, *cells])
-            print(*table[-1], sep="  ", flush=True)
-    header = ["Case", *(f"`{name}`" for name in METHODS), "WorldPop forest", "Article, in R"]
-    publish("accuracy.md", "scores", markdown(header, table))
+            grid = peers.grid(FOREST_BANDWIDTH)
+        elif (case, column.year) in ARTICLE_RUNS:
+            peers.article()
+            grid = peers.grid(ARTICLE_BANDWIDTH)
+        else:
+            continue
+        cells[name][column.label] = score(bench, column, grid)
+        print(name, column.label, cells[name][column.label], sep="  ", flush=True)
+    for method in methods if case == TIMED else []:
+        cells[method][COST] = cpu_seconds(folder, method)
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="benchmarks.accuracy")
+    parser.add_argument(
+        "--only", nargs="+", choices=TITLES, help="the rows to measure; the others stay as they are"
+    )
+    bench, options = Bench.from_command_line(parser)
+    names = options.only or [name for name in TITLES if name != ARTICLE or bench.rscript]
+    if ARTICLE in names and not bench.rscript:
+        parser.error(f"{ARTICLE} needs --rscript")
+    cells: dict[str, dict[str, str]] = {name: {} for name in names}
+    for case in dict.fromkeys(column.case for column in COLUMNS):
+        for name, measured in measure(bench, case, names).items():
+            cells[name] |= measured
+    header = [*(column.label for column in COLUMNS), COST]
+    rows = {row[0]: row for row in published("accuracy.md", "scores")}
+    for name in names:
+        rows[TITLES[name]] = [TITLES[name], *(cells[name].get(label, "") for label in header)]
+    ordered = [rows[title] for title in TITLES.values() if title in rows]
+    publish("accuracy.md", "scores", markdown(["Method", *header], ordered))
 
 
 main()

@@ -1,8 +1,13 @@
 """What a fit learned, in a form that loads without the learner."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from censusgrid.core.arrays import Floats
+
+# Ranking tries every covariate but needs only their order, so it gets by on few rows.
+RANKING_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -10,6 +15,20 @@ class Importance:
     covariate: str
     percent: float
     selected: bool
+    gain: float = math.nan
+    """XGBoost's, in percent of the total."""
+
+
+@dataclass(frozen=True)
+class LearnerScore:
+    """Errors in the log density of zones that the learner was not shown."""
+
+    learner: str
+    pct_mre: float
+    rmse: float
+    r2: float
+    coefficient: float
+    """Its weight in a stack. The stack's own is the intercept."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +41,17 @@ class Diagnosis:
     test_r2: float
     settings: dict[str, float]
     importances: list[Importance]
+    ranked_on: tuple[Floats, Floats] | None = field(default=None, compare=False)
+    """Rows with a column per importance, and their target, while the gain is yet to be found."""
+    oob_r2: float = math.nan
+    learners: list[LearnerScore] = field(default_factory=list)
+
+    def with_gain(self, gains: Floats) -> Self:
+        importances = [
+            replace(each, gain=float(gain))
+            for each, gain in zip(self.importances, gains, strict=True)
+        ]
+        return replace(self, importances=importances, ranked_on=None)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
 from censusgrid.core.arrays import Floats, Ints, ratio
+from censusgrid.core.scores import r_squared
 from censusgrid.core.threads import in_order
 from censusgrid.fit.trees import Trees
 
@@ -21,12 +22,19 @@ class Forest:
 
     def error(self, trees: int | None = None) -> float:
         """Mean squared error of the first `trees` together, each on the rows that it never saw."""
+        estimate, target = self._out_of_bag(trees)
+        return float(np.mean((estimate - target) ** 2)) if len(target) else np.inf
+
+    def r_squared(self) -> float:
+        return r_squared(*self._out_of_bag())
+
+    def _out_of_bag(self, trees: int | None = None) -> tuple[Floats, Floats]:
+        """Estimate and target of the rows that some tree never saw."""
         sums, votes = np.zeros((2, len(self.rows)))
         for index, unseen in enumerate(self.out_of_bag[:trees]):
             sums[unseen] += self.trees.predict(self.rows[unseen], slice(index, index + 1))
             votes[unseen] += 1
-        errors = (ratio(sums, votes) - self.target)[votes > 0]
-        return float(np.mean(errors**2)) if len(errors) else np.inf
+        return ratio(sums, votes)[votes > 0], self.target[votes > 0]
 
     def importance(self, seed: int, threads: int = 1) -> Floats:
         """Permutation importance as a percentage of the total.

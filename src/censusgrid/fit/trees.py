@@ -28,21 +28,50 @@ class Trees:
     def from_estimators(cls, estimators: Sequence[Any]) -> Self:
         trees = [estimator.tree_ for estimator in estimators]
         sizes = [tree.node_count for tree in trees]
-        roots = np.cumsum([0, *sizes[:-1]])
 
         def joined(name: str) -> Any:
             return np.concatenate([getattr(tree, name).ravel() for tree in trees])
 
         children = np.stack([joined("children_left"), joined("children_right")], axis=1)
-        feature = np.where(children[:, 0] < 0, -1, joined("feature"))
-        children += np.repeat(roots, sizes)[:, None]
-        return cls(roots, feature, joined("threshold"), children, joined("value"))
+        return cls.from_nodes(
+            sizes, joined("feature"), joined("threshold"), children, joined("value")
+        )
+
+    @classmethod
+    def from_nodes(
+        cls, sizes: Sequence[int], feature: Ints, threshold: Floats, children: Ints, value: Floats
+    ) -> Self:
+        """Tree after tree. `children` count from their own root, and are negative in a leaf."""
+        roots = np.cumsum([0, *sizes[:-1]])
+        feature = np.where(children[:, 0] < 0, -1, feature)
+        return cls(roots, feature, threshold, children + np.repeat(roots, sizes)[:, None], value)
 
     def predict(self, rows: Floats, trees: slice = slice(None)) -> Floats:
         """The mean over the trees."""
         roots, nodes = self.roots[trees], (self.feature, self.threshold, self.children, self.value)
         columns = np.ascontiguousarray(rows.T, np.float32)
         return once_per_run(lambda each: _sum(each, roots, *nodes), columns) / len(roots)
+
+
+@dataclass(frozen=True)
+class BaggedTrees:
+    trees: Trees
+    split_size: int
+    oob_r2: float
+
+    def predict(self, rows: Floats) -> Floats:
+        return self.trees.predict(rows)
+
+
+@dataclass(frozen=True)
+class BoostedTrees:
+    base: float
+    trees: Trees
+    gain: Floats
+    """Per column, in percent."""
+
+    def predict(self, rows: Floats) -> Floats:
+        return self.base + len(self.trees.roots) * self.trees.predict(rows)
 
 
 @numba.njit(cache=True, nogil=True)

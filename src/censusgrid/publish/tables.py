@@ -8,6 +8,8 @@ from censusgrid.fit.findings import Findings
 from censusgrid.publish.csv_files import Table, rounded
 
 _MEASURES = ["n", "mae", "rmse", "pct_rmse", "r", "r2", "pct_misplaced"]
+_FIT_SCORES = ["train_r2", "test_r2", "oob_r2"]
+_LEARNER_SCORES = ["pct_mre", "rmse", "r2", "coefficient"]
 _FIT_SETTINGS = ["trees", "split_size", "bandwidth"]
 
 
@@ -35,7 +37,7 @@ def totals(by_grid: Mapping[tuple[str, int], Iterable[Total]]) -> Table:
 
 
 def importance(by_method: Mapping[str, Iterable[Findings]]) -> Table:
-    yield ["method", "year", "resolution", "covariate", "importance", "selected"]
+    yield ["method", "year", "resolution", "covariate", "importance", "gain", "selected"]
     for method, year, step in _steps(by_method):
         for each in sorted(step.of_year(year).importances, key=lambda each: -each.percent):
             yield [
@@ -44,17 +46,27 @@ def importance(by_method: Mapping[str, Iterable[Findings]]) -> Table:
                 step.resolution,
                 each.covariate,
                 rounded(each.percent),
+                rounded(each.gain),
                 each.selected,
             ]
 
 
 def fits(by_method: Mapping[str, Iterable[Findings]]) -> Table:
-    yield ["method", "year", "resolution", "pooled", "rows", "train_r2", "test_r2", *_FIT_SETTINGS]
+    yield ["method", "year", "resolution", "pooled", "rows", *_FIT_SCORES, *_FIT_SETTINGS]
     for method, year, step in _steps(by_method):
         fit = step.of_year(year)
-        scores = [rounded(fit.train_r2), rounded(fit.test_r2)]
+        scores = [rounded(getattr(fit, name)) for name in _FIT_SCORES]
         settings = [fit.settings.get(name, "") for name in _FIT_SETTINGS]
         yield [method, year, step.resolution, len(fit.years) > 1, fit.rows, *scores, *settings]
+
+
+def learners(by_method: Mapping[str, Iterable[Findings]]) -> Table:
+    yield ["method", "year", "learner", "n", *_LEARNER_SCORES]
+    for method, year, step in _steps(by_method):
+        fit = step.of_year(year)
+        for each in fit.learners:
+            scores = [rounded(getattr(each, name)) for name in _LEARNER_SCORES]
+            yield [method, year, each.learner, fit.rows, *scores]
 
 
 def notes(by_subject: Mapping[str, Iterable[str]]) -> Table:

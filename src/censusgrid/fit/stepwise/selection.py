@@ -8,13 +8,11 @@ import numpy as np
 
 from censusgrid.config.methods import Stepwise
 from censusgrid.core.arrays import Floats
-from censusgrid.fit.findings import Importance
+from censusgrid.fit.findings import RANKING_ROWS, Importance
 from censusgrid.fit.forests import Forest, grow
 from censusgrid.fit.stepwise.summaries import Column
 
 _MIN_KEPT = 3
-# Ranking tries every covariate but needs only their order, so it gets by on less.
-_RANKING_ROWS = 2000
 T = TypeVar("T")
 
 
@@ -23,6 +21,7 @@ class Selection:
     kept: list[int]
     importances: list[Importance]
     bandwidth: float
+    ranked_on: tuple[Floats, Floats] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Selector:
         """`rows` are in random order."""
         if not columns:
             return Selection([], [], bandwidths[0])
-        rows, density = rows[:_RANKING_ROWS], density[:_RANKING_ROWS]
+        rows, density = rows[:RANKING_ROWS], density[:RANKING_ROWS]
 
         def ranking(bandwidth: float) -> tuple[float, list[int], Forest]:
             offered = [
@@ -60,7 +59,7 @@ class Selector:
             Importance(columns[at].layer, float(share), at in kept)
             for at, share in zip(offered, percent, strict=True)
         ]
-        return Selection(kept, importances, bandwidth)
+        return Selection(kept, importances, bandwidth, (forest.rows, density))
 
     def forest_size(self, rows: Floats, density: Floats) -> tuple[int, int]:
         """The number of trees and of covariates per split."""

@@ -66,9 +66,10 @@ def _fit_years(task: Task, years: list[int], learner: Learner) -> tuple[StepMode
     )
     kept = Columns([columns.chosen[at] for at in selection.kept], stored)
     settings |= {"bandwidth": selection.bandwidth}
+    ranking = selection.importances, selection.ranked_on
     return (
         StepModel(task.resolution, kept, learn(rows, density)),
-        Diagnosis(years, len(rows), train_r2, test_r2, settings, selection.importances),
+        Diagnosis(years, len(rows), train_r2, test_r2, settings, *ranking),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from censusgrid.census.pieces import Land, Pieces
 from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
-from censusgrid.core.store import subtotals
+from censusgrid.core.store import Windowed, subtotals
 from censusgrid.core.threads import Lazy
 from censusgrid.covariates.kernels import quartic, smooth_within
 from censusgrid.covariates.stack import Stack
@@ -29,6 +29,11 @@ def all_columns(covariates: Stack, bandwidths: Sequence[float]) -> list[Column]:
         for name, layer in covariates.layers.items()
         for bandwidth in (set(bandwidths) if layer.is_tally else [0])
     )
+
+
+def stored_bandwidths(summaries: Windowed) -> list[float]:
+    """Those that `summarise` was given."""
+    return next(iter(summaries.values()))["bandwidths"].tolist()
 
 
 def weight(habitable: Floats, area: Floats) -> Floats:
@@ -59,7 +64,7 @@ def summarise(
     columns = all_columns(covariates, bandwidths)
 
     def of_window(window: int) -> Arrays:
-        pieces, arrays = land.pieces(window), {}
+        pieces, arrays = land.pieces(window), {"bandwidths": np.array(bandwidths, float)}
         values = finest_values(covariates, columns, pieces)
         for _, coarse in pairwise(reversed(land.grid.resolutions)):
             values = arrays[f"means@{coarse}"] = means_by(pieces.parent, values, pieces)

@@ -1,0 +1,76 @@
+"""Fit one learner, or a stack of several, to each year's zones."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from censusgrid.core.arrays import Floats
+from censusgrid.core.scores import r_squared
+from censusgrid.fit.findings import RANKING_ROWS, Diagnosis, Findings, Importance
+from censusgrid.fit.learners.crossing import Crossed, score
+from censusgrid.fit.learners.model import LogModel
+from censusgrid.fit.learners.stacking import stacked
+from censusgrid.fit.learners.zones import training_zones
+from censusgrid.fit.stepwise.model import Plane, Regression
+from censusgrid.fit.task import Fit, Task
+from censusgrid.fit.trees import BaggedTrees, BoostedTrees
+
+Learn = Callable[[Task, Floats, Floats], Regression]
+
+
+def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
+    fits = {year: _fit_year(task, year, learners) for year in task.years}
+    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
+    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+
+
+def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
+    columns, rows, target = training_zones(task.years[year], task)
+    if not columns:
+        return LogModel([], Plane(0, np.empty(0))), Diagnosis([year], 0, math.nan, math.nan, {}, [])
+
+    crossed = {
+        name: Crossed.of(partial(learn, task), rows, target, task)
+        for name, learn in learners.items()
+    }
+    coefficients = [math.nan]
+    if len(crossed) > 1:
+        negative = task.settings.negative_weights
+        crossed["stack"], plane = stacked(list(crossed.values()), rows, target, negative)
+        coefficients = [*plane.slopes.tolist(), plane.intercept]
+    scores = [
+        score(name, each.out_of_fold(rows), target, coefficient)
+        for (name, each), coefficient in zip(crossed.items(), coefficients, strict=True)
+    ]
+
+    *_, final = crossed.values()
+    importances = [
+        Importance(column.layer, float(percent), True)
+        for column, percent in zip(columns, final.importance(rows, target, task.seed), strict=True)
+    ]
+    diagnosis = Diagnosis(
+        [year],
+        len(rows),
+        r_squared(final.whole.predict(rows), target),
+        scores[-1].r2,
+        {"bandwidth": widest} if (widest := max(each.bandwidth for each in columns)) else {},
+        importances,
+        ranked_on=(rows[:RANKING_ROWS], target[:RANKING_ROWS]),
+        learners=scores,
+    )
+    for each in crossed.values():
+        diagnosis = _with_own_findings(diagnosis, each.whole)
+    return LogModel(columns, final.whole), diagnosis
+
+
+def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosis:
+    """What only one kind of learner can tell."""
+    if isinstance(regression, BaggedTrees):
+        size = {"trees": len(regression.trees.roots), "split_size": regression.split_size}
+        return replace(diagnosis, oob_r2=regression.oob_r2, settings=diagnosis.settings | size)
+    if isinstance(regression, BoostedTrees):
+        return diagnosis.with_gain(regression.gain)
+    return diagnosis

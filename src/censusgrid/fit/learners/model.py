@@ -1,0 +1,35 @@
+"""Fitted learners, which load without their libraries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from censusgrid.core.arrays import Arrays, Floats
+from censusgrid.fit.stepwise.model import Plane, Regression
+from censusgrid.fit.stepwise.summaries import Column, finest_values
+from censusgrid.fit.task import Evidence
+
+
+@dataclass(frozen=True)
+class Stacked:
+    learners: Sequence[Regression]
+    plane: Plane
+    limits: tuple[float, float]
+
+    def predict(self, rows: Floats) -> Floats:
+        total = np.full(len(rows), self.plane.intercept)
+        for learner, weight in zip(self.learners, self.plane.slopes, strict=True):
+            if weight:
+                total += weight * learner.predict(rows)
+        return total.clip(*self.limits)
+
+
+@dataclass(frozen=True)
+class LogModel:
+    columns: Sequence[Column]
+    regression: Regression
+
+    def predict(self, evidence: Evidence, window: int) -> Arrays:
+        rows = finest_values(evidence.covariates, self.columns, evidence.land.pieces(window))
+        return {"density": np.exp(self.regression.predict(rows))}

@@ -1,0 +1,209 @@
+"""`dasymetric_rf`, `xgboost`, `cubist` and `stack`, against their libraries and by hand."""
+
+import sys
+from dataclasses import replace
+from importlib import metadata
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from builders.geodata import box, read_band
+from builders.studies import prepare_units
+from builders.towns import random_town
+from pydantic import ValidationError
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+from censusgrid.config.learners import Learners
+from censusgrid.config.methods import Stepwise
+from censusgrid.config.study import Study
+from censusgrid.fit.boosting import flattened, train
+from censusgrid.fit.gain import with_gain
+from censusgrid.fit.learners import committees, forest
+from censusgrid.fit.learners.crossing import Crossed, score
+from censusgrid.fit.learners.stacking import stacked
+from censusgrid.fit.learners.zones import log_density
+from censusgrid.fit.registry import METHODS
+from censusgrid.fit.running import fit
+from censusgrid.fit.stepwise.summaries import summarise
+from censusgrid.fit.task import Evidence, Task
+from censusgrid.publish import tables
+from censusgrid.workflow import fingerprint
+
+FOUR = ["dasymetric_rf", "xgboost", "cubist", "stack"]
+SMALL = Learners(trees=20, rounds=40, rate=0.2, committees=2, folds=3)
+TASK = Task({}, 100, SMALL)
+
+
+def sample(rows, seed=0):
+    """The last column says nothing."""
+    random = np.random.default_rng(seed)
+    x = random.random((rows, 4), np.float32)
+    y = 8 * abs(x[:, 0] - 0.5) + 3 * x[:, 1] * (x[:, 2] > 0.5) + random.normal(0, 0.2, rows)
+    return x, y
+
+
+def frame(table):
+    header, *rows = table
+    return pd.DataFrame(rows, columns=header)
+
+
+@pytest.fixture(scope="module")
+def town(tmp_path_factory):
+    return random_town(tmp_path_factory.mktemp("town"), 3, 60, mask=None, awkward=False)
+
+
+def findings_of(prepared, method, settings=SMALL, bandwidths=(400,)):
+    year = prepared.years[2020]
+    summaries = summarise(year.land, year.covariates, bandwidths, year.land.grid.windows).collect()
+    evidence = Evidence(year.land, year.covariates, year.census.knowledge(), summaries, {})
+    size = METHODS[method].steps(prepared.study.grid.resolutions)[0]
+    return fit(method, Task({2020: evidence}, size, settings)).findings
+
+
+def test_boosted_trees_predict_as_xgboost_does_even_beside_a_threshold():
+    booster = train(*sample(300), rounds=30, seed=0, max_depth=4, tree_method="exact")
+    cuts = booster.trees_to_dataframe().Split.dropna().to_numpy(np.float32)
+    beside = np.concatenate([np.nextafter(cuts, -9), cuts, np.nextafter(cuts, 9)])
+    rows = np.concatenate([sample(500, seed=1)[0], np.tile(beside[:, None], 4)])
+    expected = booster.predict(xgboost.DMatrix(rows))
+    np.testing.assert_allclose(flattened(booster).predict(rows), expected, atol=1e-4)
+
+
+def test_gain_is_the_share_of_the_splits_gains():
+    booster = train(*sample(300), rounds=30, seed=0, max_depth=4)
+    gains = booster.trees_to_dataframe().query("Feature != 'Leaf'").groupby("Feature").Gain.sum()
+    np.testing.assert_allclose(flattened(booster).gain, 100 * gains / gains.sum(), rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("zones", [2, 9, 400])
+@pytest.mark.parametrize("shift", [-20, -3, 0.6, 8])
+def test_rules_predict_as_cubist_does_also_far_outside_the_zones(zones, shift):
+    from cubist import Cubist
+
+    x, y = sample(zones)
+    model = Cubist(n_committees=5).fit(x, y + shift)
+    rows = np.concatenate([x, 5 * sample(1500, seed=1)[0] - 2])
+    found = committees.read_rules(model.model_, np.ones(4)).predict(rows)
+    np.testing.assert_allclose(found, model.predict(rows), atol=1e-4)
+
+
+def test_cubist_learns_the_same_from_very_large_and_small_numbers():
+    (x, y), (unseen, truth) = sample(300), sample(300, seed=1)
+    units = np.float32([2.0**40, 2.0**-30, 1, 1])
+    plain = committees.learn(TASK, x, y).predict(unseen)
+    np.testing.assert_allclose(committees.learn(TASK, x * units, y).predict(unseen * units), plain)
+    assert np.sqrt(np.mean((plain - truth) ** 2)) < 0.35
+
+
+def test_the_out_of_bag_r2_is_scikit_learns():
+    x, y = sample(200)
+    expected = RandomForestRegressor(100, min_samples_split=6, oob_score=True, random_state=0)
+    found = forest.learn(replace(TASK, settings=Learners()), x, y).oob_r2
+    assert found == pytest.approx(expected.fit(x, y).oob_score_, abs=0.02)
+
+
+class OnColumn:
+    def __init__(self, column, rows, target):
+        self.column, self.line = [column], LinearRegression().fit(rows[:, [column]], target)
+
+    def predict(self, rows):
+        return self.line.predict(rows[:, self.column])
+
+
+@pytest.mark.parametrize("negative", [True, False])
+def test_the_stack_regresses_on_out_of_fold_estimates(negative):
+    x, y = sample(60)
+    x, split = np.float64(x), PredefinedSplit(np.arange(60) % 3)
+    learners = [Crossed.of(lambda *data, at=at: OnColumn(at, *data), x, y, TASK) for at in range(4)]
+    stack, plane = stacked(learners, x, y, negative)
+
+    estimates = np.column_stack(
+        [cross_val_predict(LinearRegression(), x[:, [at]], y, cv=split) for at in range(4)]
+    )
+    second = LinearRegression(positive=not negative).fit(estimates, y)
+    np.testing.assert_allclose(plane.slopes, second.coef_)
+    assert (plane.slopes.min() < 0) == negative
+    whole = np.column_stack([each.whole.predict(x) for each in learners])
+    np.testing.assert_allclose(stack.whole.predict(x), second.predict(whole))
+    expected = cross_val_predict(second, estimates, y, cv=split)
+    np.testing.assert_allclose(stack.out_of_fold(x), expected)
+    assert stack.whole.predict(1e6 * x).max() == pytest.approx(y.max() + np.log(10))
+
+
+def test_errors_and_empty_zones_worked_by_hand():
+    found = score("any", np.array([5.0, 8, 1]), np.array([4.0, 10, 0]), 1)
+    assert (found.pct_mre, found.rmse) == pytest.approx(((25 + 20) / 2, np.sqrt(2)))
+    np.testing.assert_allclose(np.exp(log_density(np.array([0.0, 6, 50]))), [3, 6, 50])
+
+
+@pytest.mark.parametrize("method", [*FOUR, "rf"])
+def test_importance_and_gain_find_the_layer_that_people_follow(town, method):
+    findings = findings_of(
+        town.prepare(), method, Stepwise(bandwidth=400) if method == "rf" else SMALL
+    )
+    table = frame(tables.importance({method: [with_gain(findings)]})).set_index("covariate")
+    assert table.importance["lights"] > 60
+    assert table.gain["lights"] > 60
+    assert table.gain.sum() == pytest.approx(100, rel=1e-4)
+
+
+def test_a_stack_lists_the_scores_that_its_learners_have_alone(town):
+    prepared = town.prepare()
+    findings = {method: [findings_of(prepared, method)] for method in FOUR}
+    table = frame(tables.learners(findings)).set_index("learner")
+    alone, together = table[table.method != "stack"], table[table.method == "stack"]
+    assert list(together.index) == ["dasymetric_rf", "cubist", "xgboost", "stack"]
+    assert alone.rmse.to_dict() == together.rmse.drop("stack").to_dict()
+    assert together.r2.min() > 0.7
+    assert frame(tables.fits(findings)).oob_r2.notna().tolist() == [True, False, False, True]
+
+
+def test_of_several_bandwidths_one_is_used(town):
+    (found,) = findings_of(town.prepare(), "xgboost", bandwidths=(900, 300)).diagnoses
+    assert found.settings["bandwidth"] in (900, 300)
+    assert sorted(each.covariate for each in found.importances) == ["lights", "noise", "shops"]
+
+
+def test_the_unit_of_the_counts_does_not_shape_the_forests_map(tmp_path):
+    layers = random_town(tmp_path).settings["covariates"]
+    shapes = [box(400 * at, 0, 400 * at + 400, 900) for at in range(9)]
+    counts = np.array([0, 310, 450, 390, 270, 120, 0, 85, 140])
+
+    def grid(factor):
+        prepared = prepare_units(
+            tmp_path, shapes, counts=counts * factor, covariates={"lights": layers["lights"]}
+        )
+        return read_band(prepared.write("dasymetric_rf")[2020][100]) / factor
+
+    np.testing.assert_allclose(grid(2.0**-20), grid(1), rtol=1e-4)
+
+
+def test_without_cubist_a_config_that_needs_it_is_refused(town, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cubist", None)
+    for method, advice in [("cubist", "pip install cubist"), ("stack", "stack without it")]:
+        with pytest.raises(ValidationError, match=advice):
+            Study.model_validate(town.settings | {"methods": [method]})
+    two = town.settings["learners"] | {"stack": ["dasymetric_rf", "xgboost"]}
+    grid = read_band(town.prepare(methods=["stack"], learners=two).write("stack")[2020][100])
+    assert np.nansum(grid) == pytest.approx(town.streets[2020].people.sum())
+
+
+@pytest.mark.parametrize("library", ["xgboost", "cubist"])
+def test_a_new_version_of_a_learner_refits_only_what_uses_it(monkeypatch, library):
+    def digests():
+        fingerprint.code_digest.cache_clear()
+        fingerprint._learner_versions.cache_clear()
+        modules = {name: METHODS[name].module for name in [*FOUR, "rfrk", "blend"]}
+        return {(name, fingerprint.code_digest("fit", each)) for name, each in modules.items()}
+
+    installed = metadata.distributions
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            metadata, "distributions", lambda name: installed(name=name.replace(library, "numpy"))
+        )
+        changed = digests()
+    assert {name for name, _ in digests() - changed} == {library, "stack"}

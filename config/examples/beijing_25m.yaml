@@ -1,7 +1,7 @@
 # Central Beijing at 25 m, from a night photograph taken on the International Space Station,
 # functional zones, building height and the density type of each subdistrict.
 # It awaits your boundaries, counts, photograph and points of interest: put them under beijing/, or
-# change the paths and columns. The rest is downloaded.
+# change the paths and columns. The rest is downloaded. simulated_25m.yaml runs as it stands.
 name: beijing_25m
 years: [2010]
 grid: {crs: EPSG:32650, resolutions: [100, 25]}
@@ -97,6 +97,5 @@ covariates:
   height: {kind: formula, formula: "volume / max(surface, 1)"}
   dense: {kind: density_type, threshold: 16000}
 
-# The article applies one forest straight to the cells. This is the nearest method here.
-methods: [rfrk]
-stepwise: {keep: 6}
+# One forest, applied straight to the cells. Its out-of-bag R² is in fits.csv.
+methods: [dasymetric_rf]

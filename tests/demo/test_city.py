@@ -11,7 +11,7 @@ from exactextract import exact_extract
 
 from censusgrid.demo.city import write_city
 
-CONFIG = Path(__file__).parents[2] / "config" / "demo.yaml"
+CONFIGS = Path(__file__).parents[2] / "config"
 GRID_CRS = "EPSG:32650"
 LAYOUTS = {
     2010: ("streets_2010.shp", "DIST_CODE", "ST_CODE"),
@@ -34,7 +34,7 @@ def read_streets(city, year):
 
 
 def read_counts(path):
-    return pd.read_csv(path, index_col=0).squeeze()
+    return pd.read_csv(path, index_col=0).iloc[:, 0]
 
 
 def read_band(path):
@@ -42,8 +42,11 @@ def read_band(path):
         return raster.read(1)
 
 
-def test_the_config_names_every_file(city):
-    named = re.findall(r"\w+\.(?:tif|csv|shp|gpkg|geojson|parquet)\b", CONFIG.read_text("utf-8"))
+def test_the_configs_name_every_file(city):
+    configs = [CONFIGS / "demo.yaml", CONFIGS / "examples" / "simulated_25m.yaml"]
+    text = "".join(path.read_text("utf-8") for path in configs)
+    named = re.findall(r"\w+\.(?:tif|csv|shp|gpkg|geojson|parquet)\b", text)
+    named += [f"product_{year}.tif" for year in LAYOUTS]
     sidecars = {".shx", ".dbf", ".prj", ".cpg"}
     assert set(named) == {path.name for path in city.iterdir() if path.suffix not in sidecars}
 
@@ -92,6 +95,26 @@ def test_truth_is_aligned_inside_the_city_and_empty_on_the_river(city, year):
         assert exact_extract(truth, river, "sum", output="pandas")["sum"][0] < 0.01
     shapely.prepare(outline)
     assert outline.contains(shapely.box(x - 49, y - 49, x + 49, y + 49)).all()
+
+
+@pytest.mark.parametrize("year", LAYOUTS)
+@pytest.mark.parametrize("level", ["district", "street"])
+def test_the_sexes_add_up_and_are_known_where_the_total_is(city, level, year):
+    table = pd.read_csv(city / f"{level}_counts_{year}.csv", index_col=0)
+    np.testing.assert_array_equal(table.female + table.male, table.iloc[:, 0])
+    assert (table.female / table.male).std() > 0.02
+
+
+@pytest.mark.parametrize("year", LAYOUTS)
+def test_the_product_keeps_the_districts_but_knows_nothing_of_streets(city, year):
+    districts = read_counts(city / f"district_counts_{year}.csv")
+    with rasterio.open(city / f"product_{year}.tif") as product:
+        assert product.crs != GRID_CRS
+        assert product.res == (100, 100)
+        streets = read_streets(city, year).to_crs(product.crs)
+        streets["found"] = exact_extract(product, streets, "sum", output="pandas")["sum"].to_numpy()
+    np.testing.assert_allclose(streets.groupby("district")["found"].sum(), districts, rtol=0.05)
+    assert (streets["found"] / streets["count"] - 1).abs().median() > 0.1
 
 
 def test_the_seed_decides_the_city(city, tmp_path):

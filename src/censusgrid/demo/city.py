@@ -1,39 +1,48 @@
-"""A simulated city, written as the raw files that `config/demo.yaml` names."""
+"""A simulated city, written as the raw files that its configs name."""
 
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from rasterio.warp import Resampling
 
-from censusgrid.demo import observations
-from censusgrid.demo.files import write_averaged, write_raster, write_summed, write_vector
+from censusgrid.demo import close_up, observations
+from censusgrid.demo.files import write_raster, write_summed, write_vector, write_warped
 from censusgrid.demo.landscape import Landscape, simulate_landscape
 from censusgrid.demo.lattice import touched_by
+from censusgrid.demo.product import spread_by_cover
 from censusgrid.demo.settlement import Settlement, simulate_settlement
-from censusgrid.demo.streets import simulate_streets
+from censusgrid.demo.streets import simulate_streets, with_sexes
 
 LON_LAT = "EPSG:4326"
 WEB_MERCATOR = "EPSG:3857"
 GAUSS_KRUGER = "EPSG:4549"
 MOLLWEIDE = "ESRI:54009"
 ARC_SECOND = 1 / 3600
+SEXES = ["female", "male"]
 
 
 def write_city(folder: Path, seed: int = 0) -> None:
-    """Write boundaries, counts, covariates and the true population of 2010 and 2020."""
+    """Write boundaries, counts, covariates, a rival product and the truth of 2010 and 2020."""
     folder.mkdir(parents=True, exist_ok=True)
     rng = np.random.default_rng(seed)
+    # Details have streams of their own, so that a change to them leaves the city as it is.
+    for_sexes, for_close_up = rng.spawn(2)
     land = simulate_landscape(rng)
     write_vector(folder / "river.gpkg", gpd.GeoDataFrame(geometry=[land.river]), GAUSS_KRUGER)
     write_raster(folder / "elevation.tif", land.elevation)
 
     for year, street_count, write_census in [(2010, 106, _census_2010), (2020, 114, _census_2020)]:
         town = simulate_settlement(rng, land, year)
-        streets = simulate_streets(rng, town.people, street_count)
+        streets = with_sexes(for_sexes, simulate_streets(rng, town.people, street_count))
         write_census(folder, streets)
-        _write_covariates(folder, rng, land, town, year)
+        product = spread_by_cover(streets, _write_covariates(folder, rng, land, town, year))
+        write_warped(folder / f"product_{year}.tif", product, MOLLWEIDE, 100, Resampling.sum)
         _write_truth(folder / f"truth_{year}.tif", town, streets)
+        if year == 2010:
+            _write_close_up(folder, for_close_up, land, town, streets)
 
 
 def _census_2010(folder: Path, streets: gpd.GeoDataFrame) -> None:
@@ -45,8 +54,9 @@ def _census_2010(folder: Path, streets: gpd.GeoDataFrame) -> None:
     )
     boundaries = table[["DIST_CODE", "ST_CODE", "geometry"]]
     write_vector(folder / "streets_2010.shp", boundaries, GAUSS_KRUGER)
-    table.groupby("DIST_CODE")["POP2010"].sum().to_csv(folder / "district_counts_2010.csv")
-    table[["ST_CODE", "POP2010"]].to_csv(folder / "street_counts_2010.csv", index=False)
+    counts = ["POP2010", *SEXES]
+    table.groupby("DIST_CODE")[counts].sum().to_csv(folder / "district_counts_2010.csv")
+    table[["ST_CODE", *counts]].to_csv(folder / "street_counts_2010.csv", index=False)
 
 
 def _census_2020(folder: Path, streets: gpd.GeoDataFrame) -> None:
@@ -55,26 +65,46 @@ def _census_2020(folder: Path, streets: gpd.GeoDataFrame) -> None:
     table = streets.assign(
         district_id=letters,
         street_id=letters + streets["street"].map("-{:02}".format),
-        residents=streets["people"].astype("Int64"),
+        residents=streets["people"],
     )
     boundaries = table[["district_id", "street_id", "geometry"]]
     write_vector(folder / "streets_2020.gpkg", boundaries, LON_LAT)
-    table.groupby("district_id")["residents"].sum().to_csv(folder / "district_counts_2020.csv")
-    table.loc[table.index % 3 != 0, "residents"] = pd.NA
-    table[["street_id", "residents"]].to_csv(folder / "street_counts_2020.csv", index=False)
+    counts = ["residents", *SEXES]
+    table.groupby("district_id")[counts].sum().to_csv(folder / "district_counts_2020.csv")
+    known = table[counts].astype("Int64").iloc[::3]
+    table[["street_id"]].join(known).to_csv(folder / "street_counts_2020.csv", index=False)
 
 
 def _write_covariates(
     folder: Path, rng: np.random.Generator, land: Landscape, town: Settlement, year: int
-) -> None:
+) -> NDArray[np.uint8]:
+    """Returns the land cover."""
     lights = observations.night_lights(rng, land, town)
-    write_averaged(folder / f"lights_{year}.tif", lights, LON_LAT, 15 * ARC_SECOND)
+    write_warped(folder / f"lights_{year}.tif", lights, LON_LAT, 15 * ARC_SECOND)
     greenness = observations.greenness(rng, land, town)
-    write_averaged(folder / f"ndvi_{year}.tif", greenness, MOLLWEIDE, 1_000)
+    write_warped(folder / f"ndvi_{year}.tif", greenness, MOLLWEIDE, 1_000)
     write_summed(folder / f"roofs_{year}.tif", observations.roof_area(rng, town), 200)
-    write_raster(folder / f"cover_{year}.tif", observations.land_cover(rng, land, town))
+    cover = observations.land_cover(rng, land, town)
+    write_raster(folder / f"cover_{year}.tif", cover)
     write_vector(folder / f"places_{year}.geojson", observations.places(rng, town), LON_LAT)
     write_vector(folder / f"roads_{year}.parquet", observations.roads(rng, town), WEB_MERCATOR)
+    return cover
+
+
+def _write_close_up(
+    folder: Path,
+    rng: np.random.Generator,
+    land: Landscape,
+    town: Settlement,
+    streets: gpd.GeoDataFrame,
+) -> None:
+    """For the study at 25 m."""
+    table = close_up.central(streets).rename(columns={"people": "population"})
+    table["subdistrict"] = 100 * table["district"] + table.pop("street")
+    write_vector(folder / "centre_streets.gpkg", table, GAUSS_KRUGER)
+    write_vector(folder / "centre_pois.gpkg", close_up.points_of_interest(rng, land, town), LON_LAT)
+    for name, values in close_up.surfaces(rng, land, town).items():
+        write_raster(folder / f"centre_{name}.tif", values, close_up.TRANSFORM)
 
 
 def _write_truth(path: Path, town: Settlement, streets: gpd.GeoDataFrame) -> None:

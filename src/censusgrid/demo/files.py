@@ -19,14 +19,17 @@ def write_raster(
     """Floats as float32 with NaN for no data; class codes as they are, with 0."""
     is_float = np.issubdtype(values.dtype, np.floating)
     dtype, nodata = ("float32", np.nan) if is_float else (values.dtype, 0)
-    height, width = values.shape
+    bands = values.reshape(-1, *values.shape[-2:])
+    count, height, width = bands.shape
     with rasterio.open(
-        path, "w", "GTiff", width, height, 1, crs, transform, dtype, nodata, compress="deflate"
+        path, "w", "GTiff", width, height, count, crs, transform, dtype, nodata, compress="deflate"
     ) as raster:
-        raster.write(values.astype(dtype), 1)
+        raster.write(bands.astype(dtype))
 
 
-def write_averaged(path: Path, surface: Surface, crs: str, resolution: float) -> None:
+def write_warped(
+    path: Path, surface: Surface, crs: str, resolution: float, how: Resampling = Resampling.average
+) -> None:
     values, transform = reproject(
         surface,
         src_transform=TRANSFORM,
@@ -34,7 +37,7 @@ def write_averaged(path: Path, surface: Surface, crs: str, resolution: float) ->
         src_nodata=np.nan,
         dst_crs=crs,
         dst_resolution=resolution,
-        resampling=Resampling.average,
+        resampling=how,
     )
     write_raster(path, values[0], transform, crs)
 

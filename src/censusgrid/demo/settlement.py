@@ -47,6 +47,7 @@ class Settlement:
     """About 1 in the old town and 0 in open country."""
     built: Surface
     """The share of each cell under roofs."""
+    storeys: Surface
     people: Surface
 
 
@@ -68,7 +69,7 @@ def simulate_settlement(rng: np.random.Generator, land: Landscape, year: int) ->
     storeys = 1 + 7 * np.minimum(urbanity, 1.2)
     lived_in = np.where(land.factories & (urbanity > 0.15), 0.12, 1)
     people = built * storeys * lived_in * land.crowding * rng.gamma(9, size=SHAPE)
-    return Settlement(highways, urbanity, built, people * RESIDENTS[year] / people.sum())
+    return Settlement(highways, urbanity, built, storeys, people * RESIDENTS[year] / people.sum())
 
 
 def _highways(year: int) -> list[shapely.Geometry]:

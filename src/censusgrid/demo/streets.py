@@ -26,6 +26,13 @@ def simulate_streets(rng: np.random.Generator, people: Surface, count: int) -> g
     return streets
 
 
+def with_sexes(rng: np.random.Generator, streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Further columns `female` and `male`. Women are the majority in the centre."""
+    share = 0.46 + 0.07 * np.exp(-streets.centroid.distance(shapely.Point(0, 0)) / 8_000)
+    female = rng.binomial(streets["people"], share + rng.normal(0, 0.01, len(streets)))
+    return streets.assign(female=female, male=streets["people"] - female)
+
+
 def _seats(rng: np.random.Generator, count: int) -> Positions:
     """Evenly spaced points in an ellipse, closer together toward its centre."""
     inside = np.hypot(X / SEMI_AXES[0], Y / SEMI_AXES[1]) < 0.98

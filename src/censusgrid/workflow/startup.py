@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from censusgrid.config.fields import order_of
 from censusgrid.config.loading import load_study
+from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
+from censusgrid.errors import InputError, listing
 from censusgrid.workflow import paths
 from censusgrid.workflow.plan import Plan
 
@@ -14,10 +17,9 @@ def make_plan(
     configs: Sequence[str | Path], overrides: Mapping[str, Any], grid_file: Callable[[], str]
 ) -> Plan:
     """Without a config, the simulated city. Its settings never reach a user's study."""
-    if configs:
-        study = load_study([Path(each) for each in configs], overrides)
-    else:
-        study = load_study(paths.shipped("config") / "demo.yaml", overrides, Path(paths.DEMO))
+    files = [Path(each) for each in configs]
+    given = load_study(files, overrides) if files else None
+    study = given if given and not given.simulated else _simulated_study(files, overrides)
     grids: dict[int, Grid] = {}
 
     def grid() -> Grid:
@@ -27,7 +29,20 @@ def make_plan(
             grids[written] = Grid.load(path)
         return grids[written]
 
-    plan = Plan(study, grid, simulated=not configs)
+    plan = Plan(study, grid, simulated=study is not given)
     # A missing file stops the run now, not after the long steps before its first use.
     plan.raw(study)
     return plan
+
+
+def _simulated_study(files: Sequence[Path], overrides: Mapping[str, Any]) -> Study:
+    """Snakemake deletes what a rule is about to write, so no file may be the user's own."""
+    folder = Path(paths.DEMO).absolute()
+    study = load_study(files or paths.shipped("config") / "demo.yaml", overrides, folder)
+    named = [Path(path) for path in study.files() if not order_of(path)]
+    if foreign := [str(path) for path in named if path.parent != folder]:
+        raise InputError(
+            f"A simulated study reads only the simulated city's files, not {listing(foreign)}. "
+            "For files of your own, give a config without `simulated: true`."
+        )
+    return study

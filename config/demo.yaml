@@ -1,6 +1,7 @@
 # A simulated city: every file below is made up by censusgrid.demo.city.
 # Its scores show that the workflow runs. They say nothing about accuracy on real data.
 name: simulated_city
+simulated: true
 years: [2010, 2020]
 grid: {crs: EPSG:32650, resolutions: [1000, 500, 100]}
 

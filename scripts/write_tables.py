@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from censusgrid.core.files import load, replacing
+from censusgrid.fit.gain import with_gain
 from censusgrid.publish import tables
 from censusgrid.publish.csv_files import labelled, write_csv
 from censusgrid.publish.summary import spread_notes, summarise, unlearned_notes
@@ -17,7 +18,7 @@ def main(job: Job) -> None:
         for year, path in zip(years, files, strict=True)
     }
     findings = {
-        method: list(map(load, files))
+        method: [with_gain(load(path)) for path in files]
         for method, files in inputs_by(job, "findings", methods).items()
     }
     notes = {f"{method} in {year}": spread_notes(rows) for (method, year), rows in totals.items()}
@@ -34,6 +35,7 @@ def main(job: Job) -> None:
         "totals": tables.totals(totals),
         "importance": tables.importance(findings),
         "fits": tables.fits(findings),
+        "learners": tables.learners(findings),
     }
     for name, table in of_the_variable.items():
         write_csv(labelled(table, job.params.variable), job.output[name])

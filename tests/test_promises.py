@@ -160,7 +160,7 @@ def test_extreme_censuses_keep_their_total(tmp_path, method, oddity):
 def test_windows_that_units_only_touch_or_skip_stay_empty(tmp_path, method):
     town = random_town(tmp_path)
     shapes = [box(0, 0, 1000, 1000), box(3000, 2000, 4000, 3000), box(2000, 2000, 3000, 3000)]
-    layers = {key: town.settings[key] for key in ("covariates", "mask", "stepwise")}
+    layers = {key: town.settings[key] for key in ("covariates", "mask", "stepwise", "learners")}
     prepared = prepare_units(tmp_path, shapes, 10, counts=[10, 200, 3000], **layers)
     grid = read_band(prepared.write(method)[2020][100])
     expected = [[0, 0, 3000, 200], [0, 0, 0, 0], [10, 0, 0, 0]]

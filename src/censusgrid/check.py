@@ -30,6 +30,8 @@ def check(
     study: Study, online: bool, whole_catalogue: bool = False, say: Callable[[str], None] = print
 ) -> int:
     """Returns the number of problems. `online` asks the servers, and gets the census files."""
+    if study.simulated:
+        raise InputError("A simulated study has no files to check: `censusgrid run` makes them.")
     with tempfile.TemporaryDirectory() as scratch:
         checks = _Checks(study, Cache.from_environment(online), Path(scratch), say)
         laid = checks.census()

@@ -97,6 +97,7 @@ def random_town(
         "covariates": covariates,
         "methods": ["rfrk"],
         "stepwise": {"trees": 8, "bandwidth": 400},
+        "learners": {"trees": 8, "rounds": 10, "committees": 2, "folds": 3},
     }
     town = Town(folder, defaults | settings, by_year, water)
     for year in years:

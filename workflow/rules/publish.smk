@@ -46,7 +46,7 @@ rule write_tables:
     output:
         **{
             name: fill(paths.TABLE, table=name)
-            for name in ("accuracy", "totals", "importance", "fits", "notes")
+            for name in ("accuracy", "totals", "importance", "fits", "learners", "notes")
         },
         summary=paths.SUMMARY,
     log:

@@ -3,6 +3,7 @@
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from censusgrid.config.fields import OneOrMore, Section
+from censusgrid.config.learners import Learners
 
 
 class Search(Section):
@@ -49,7 +50,7 @@ class Blend(Section):
     """Networks in the ensemble. More make the map depend less on the seed."""
 
 
-SECTIONS: dict[str, type[Section]] = {"blend": Blend, "stepwise": Stepwise}
+SECTIONS: dict[str, type[Section]] = {"blend": Blend, "stepwise": Stepwise, "learners": Learners}
 
 
 def parse_settings(section: str | None, text: str) -> Section | None:

@@ -18,6 +18,7 @@ from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
+from censusgrid.config.learners import Learners
 from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
@@ -66,6 +67,8 @@ class Study(Section):
     """Settings of the default method."""
     stepwise: Stepwise = Field(default_factory=Stepwise)
     """Settings of the stepwise methods."""
+    learners: Learners = Field(default_factory=Learners)
+    """Settings of `dasymetric_rf`, `xgboost`, `cubist` and `stack`."""
     validation: Validation = Field(default_factory=Validation)
     """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)
@@ -74,6 +77,8 @@ class Study(Section):
     """Authors and terms, for the bundle."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every random choice."""
+    simulated: bool = False
+    """Whether the files are the simulated city's, which the run writes to `simulated_city/`."""
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
 
@@ -129,6 +134,7 @@ class Study(Section):
             raise ValueError(f"methods: no method {listing(unknown)}; there are {listing(METHODS)}")
         if len(set(self.methods)) < len(self.methods):
             raise ValueError("methods: one is listed twice")
+        self.learners.check_installed(self.methods)
         if absent := set(self.validation.methods or []) - {*self.methods, BASELINE}:
             raise ValueError(f"validation.methods: {listing(sorted(absent))} is not in `methods`")
         levels = [level.name for level in self.census.levels]

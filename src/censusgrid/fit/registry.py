@@ -29,5 +29,9 @@ METHODS = {
     "rf": Method("censusgrid.fit.stepwise.forest", "stepwise", True),
     "mlrk": Method("censusgrid.fit.stepwise.linear", "stepwise", True, "difference"),
     "mlr": Method("censusgrid.fit.stepwise.linear", "stepwise", True),
+    "dasymetric_rf": Method("censusgrid.fit.learners.forest", "learners", summarised=True),
+    "xgboost": Method("censusgrid.fit.learners.boosted", "learners", summarised=True),
+    "cubist": Method("censusgrid.fit.learners.committees", "learners", summarised=True),
+    "stack": Method("censusgrid.fit.learners.stack", "learners", summarised=True),
     BASELINE: Method(None),
 }

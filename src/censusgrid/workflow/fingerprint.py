@@ -16,6 +16,8 @@ _IMPORT = re.compile(r"^ *from (censusgrid[\w.]*) import (\([^)]*\)|.*)", re.MUL
 _NUMERICAL = (
     "exactextract geopandas numba numpy pandas pyogrio pyproj rasterio scikit-learn scipy shapely"
 )
+# These count only for the code that imports them. Each is listed with its distributions.
+_LEARNERS = {"import xgboost": ["xgboost", "xgboost-cpu"], "from cubist import": ["cubist"]}
 
 
 @cache
@@ -23,7 +25,7 @@ def code_digest(script: str, *modules: str) -> str:
     """Of the script, its imports, the `modules` it loads by name, and the libraries' versions."""
     digest = hashlib.sha256(_versions().encode())
     for text in sorted(_text(path) for path in code_files(script, *modules)):
-        digest.update(text.encode())
+        digest.update((text + _learner_versions(text)).encode())
     return digest.hexdigest()[:16]
 
 
@@ -59,6 +61,12 @@ def _imported_by(path: Path) -> list[Path]:
 def _file_of(module: str) -> Path | None:
     path = _SOURCE.joinpath(*module.split(".")).with_suffix(".py")
     return path if path.is_file() else None
+
+
+@cache
+def _learner_versions(text: str) -> str:
+    names = [name for statement, each in _LEARNERS.items() if statement in text for name in each]
+    return " ".join(each.version for name in names for each in metadata.distributions(name=name))
 
 
 @cache

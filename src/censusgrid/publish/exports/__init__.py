@@ -1,0 +1,1 @@
+"""Whole-person grids, and tables of their inhabited cells."""

@@ -1,0 +1,52 @@
+"""The study area as polygons, which say what part of a border cell its count is for."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from censusgrid.core.coverage import Shapes
+from censusgrid.publish.geoparquet import writing_polygons
+
+_ROUNDING_SQUARE_METRES = 1e-6
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+
+def dissolved(units: Shapes) -> Shapes:
+    """The union of polygons that do not overlap, as separate polygons.
+
+    An overlay would spend most of its time on the edges that neighbours share, so those go first.
+    """
+    lines = shapely.node(shapely.multilinestrings(_unshared_edges(units)))
+    faces = shapely.get_parts(shapely.polygonize([lines]))
+    inside = shapely.area(faces) < _ROUNDING_SQUARE_METRES
+    points = shapely.STRtree(shapely.point_on_surface(faces))
+    inside[points.query(units, predicate="intersects")[1]] = True
+    return shapely.get_parts(shapely.coverage_union_all(faces[inside]))
+
+
+def write_outline(outline: Shapes, crs: str, path: str | Path) -> None:
+    with writing_polygons(path, [], crs) as writer:
+        writer.write_table(pa.table([shapely.to_wkb(outline)], schema=writer.schema))
+
+
+def _unshared_edges(units: Shapes) -> Shapes:
+    """Joined into lines where they follow each other."""
+    rings = shapely.get_rings(shapely.get_parts(units))
+    xy, ring = shapely.get_coordinates(rings, return_index=True)
+    points = xy.view(complex).ravel()
+    edges = np.flatnonzero((ring[:-1] == ring[1:]) & (points[:-1] != points[1:]))
+    low, high = (end(points[edges], points[edges + 1]) for end in (np.minimum, np.maximum))
+    # Sorting by a hash brings twins together. If it fails to, they only cost time.
+    x, y = (low + high).view(np.uint64).reshape(-1, 2).T
+    order = np.argsort(x * _HASH_FACTOR + y)
+    low, high = low[order], high[order]
+    twins = (low[:-1] == low[1:]) & (high[:-1] == high[1:])
+    edges = np.delete(edges, np.concatenate([order[:-1][twins], order[1:][twins]]))
+
+    starts = np.diff(edges, prepend=-2) > 1
+    line = np.cumsum(starts) - 1
+    first = np.flatnonzero(starts)
+    vertices = np.insert(edges + 1, first, edges[first])
+    return shapely.linestrings(xy[vertices], indices=np.insert(line, first, line[first]))

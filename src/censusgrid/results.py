@@ -1,0 +1,123 @@
+"""Open a study's grids as one array, which reads only the cells that are asked for."""
+
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import rasterio
+import rioxarray  # noqa: F401 (gives arrays their `rio`)
+import xarray as xr
+from numpy.typing import NDArray
+from rasterio.errors import RasterioIOError
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+from censusgrid.errors import InputError, listing
+from censusgrid.publish.contents import FILE_NAME, Contents
+from censusgrid.workflow.paths import CONTENTS, POPULATION, fill, within_results
+
+Choice = TypeVar("Choice")
+
+
+def open_grids(
+    study: str | Path,
+    method: str | None = None,
+    resolution: int | None = None,
+    band: str | None = None,
+) -> xr.DataArray:
+    """Counts per cell by `year`, `y` and `x`. NaN is outside the study area.
+
+    `study` is a run's folder, its results folder, or a bundle, unpacked or not. The defaults are
+    the published method, the finest resolution and the total. `band` names a group instead.
+    """
+    root, contents = _locate(Path(study).expanduser().absolute())
+    method = _chosen("method", method, contents.methods)
+    resolution = _chosen("resolution", resolution, contents.resolutions[::-1])
+    pattern = within_results(fill(POPULATION, method=method, resolution=resolution))
+    paths = [f"{root}/{fill(pattern, year=year)}" for year in contents.years]
+
+    lattices, numbers = set(), []
+    for path in paths:
+        with _open(path) as raster:
+            names = [name.removesuffix(" per cell") for name in raster.descriptions]
+            name = _chosen("band", band, names)
+            numbers.append(names.index(name) + 1)
+            lattices.add((raster.crs.to_wkt(), raster.transform, raster.shape))
+    if len(lattices) > 1:
+        raise InputError(f"The years in {study} are on different grids. Run the study again.")
+    crs, transform, (rows, columns) = lattices.pop()
+
+    cells = _Years(paths, numbers, (len(paths), rows, columns))
+    coordinates = {
+        "year": contents.years,
+        "y": transform.f + (np.arange(rows) + 0.5) * transform.e,
+        "x": transform.c + (np.arange(columns) + 0.5) * transform.a,
+    }
+    attributes = {
+        "long_name": name,
+        "variable": contents.variable["name"],
+        "units": contents.variable["unit"],
+        "study": contents.name,
+        "method": method,
+        "resolution": resolution,
+    }
+    lazy = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(cells))
+    grids = xr.DataArray(xr.Variable(list(coordinates), lazy, attributes), coordinates, name=name)
+    grids.rio.write_crs(crs, inplace=True).rio.write_transform(transform, inplace=True)
+    return grids.rio.write_nodata(np.nan, inplace=True)
+
+
+def _locate(study: Path) -> tuple[str, Contents]:
+    """The results' folder as GDAL spells it, and what is in it."""
+    for listed in (study / FILE_NAME, study / CONTENTS):
+        if listed.is_file():
+            return str(listed.parent), Contents.load(listed)
+    if zipfile.is_zipfile(study):
+        with zipfile.ZipFile(study) as bundle:
+            if FILE_NAME in bundle.namelist():
+                return f"/vsizip/{{{study}}}", Contents.load(zipfile.Path(bundle, FILE_NAME))
+    raise InputError(
+        f"{study} holds no {FILE_NAME}. Name the folder of a run that made its `grids`, "
+        "that run's results folder, or a bundle."
+    )
+
+
+def _chosen(what: str, asked: Choice | None, choices: Sequence[Choice]) -> Choice:
+    if asked is not None and asked not in choices:
+        raise InputError(f"The study has no {what} {asked!r}; it has {listing(choices, 50)}.")
+    return choices[0 if asked is None else choices.index(asked)]
+
+
+def _open(path: str) -> rasterio.DatasetReader:
+    try:
+        return rasterio.open(path)
+    except RasterioIOError:
+        raise InputError(f"Cannot read {path}, though {FILE_NAME} lists it.") from None
+
+
+@dataclass
+class _Years(BackendArray):
+    """Stacking lazy arrays would read them all, or need dask."""
+
+    paths: list[str]
+    bands: list[int]
+    shape: tuple[int, int, int]
+    dtype = np.dtype(np.float32)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> NDArray[Any]:
+        picks = [np.arange(length)[each] for each, length in zip(key, self.shape, strict=True)]
+        years, rows, columns = map(np.atleast_1d, picks)
+        values = np.empty((len(years), len(rows), len(columns)), self.dtype)
+        for layer, year in zip(values, years if values.size else [], strict=False):
+            with _open(self.paths[year]) as raster:
+                window = (rows[0], rows[-1] + 1), (columns[0], columns[-1] + 1)
+                spanned = raster.read(self.bands[year], window=window)
+                layer[:] = spanned[np.ix_(rows - rows[0], columns - columns[0])]
+        return values.reshape([length for pick in picks for length in pick.shape])

@@ -1,0 +1,1 @@
+"""`censusgrid zonal`: totals of a finished grid for any polygons."""

@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import rasterio
@@ -16,6 +16,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from censusgrid.errors import InputError, listing
+from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
 from censusgrid.workflow.paths import CONTENTS, POPULATION, fill, within_results
 
@@ -31,28 +32,25 @@ def open_grids(
     """Counts per cell by `year`, `y` and `x`. NaN is outside the study area.
 
     `study` is a run's folder, its results folder, or a bundle, unpacked or not. The defaults are
-    the published method, the finest resolution and the total. `band` names a group instead.
+    the published method, the finest resolution and the total. `band` names a group instead,
+    for the years that have it.
     """
     root, contents = _locate(Path(study).expanduser().absolute())
     method = _chosen("method", method, contents.methods)
     resolution = _chosen("resolution", resolution, contents.resolutions[::-1])
     pattern = within_results(fill(POPULATION, method=method, resolution=resolution))
-    paths = [f"{root}/{fill(pattern, year=year)}" for year in contents.years]
-
-    lattices, numbers = set(), []
-    for path in paths:
-        with _open(path) as raster:
-            names = [name.removesuffix(" per cell") for name in raster.descriptions]
-            name = _chosen("band", band, names)
-            numbers.append(names.index(name) + 1)
-            lattices.add((raster.crs.to_wkt(), raster.transform, raster.shape))
+    files = {year: _File.of(f"{root}/{fill(pattern, year=year)}") for year in contents.years}
+    bands = dict.fromkeys(name for file in files.values() for name in file.bands)
+    name = _chosen("band", band, list(bands))
+    files = {year: file for year, file in files.items() if name in file.bands}
+    lattices = {file.lattice for file in files.values()}
     if len(lattices) > 1:
         raise InputError(f"The years in {study} are on different grids. Run the study again.")
     crs, transform, (rows, columns) = lattices.pop()
 
-    cells = _Years(paths, numbers, (len(paths), rows, columns))
+    cells = _Years(list(files.values()), name, (len(files), rows, columns))
     coordinates = {
-        "year": contents.years,
+        "year": list(files),
         "y": transform.f + (np.arange(rows) + 0.5) * transform.e,
         "x": transform.c + (np.arange(columns) + 0.5) * transform.a,
     }
@@ -64,8 +62,9 @@ def open_grids(
         "method": method,
         "resolution": resolution,
     }
-    lazy = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(cells))
+    lazy = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(cells))  # type: ignore[arg-type]
     grids = xr.DataArray(xr.Variable(list(coordinates), lazy, attributes), coordinates, name=name)
+    grids.coords["counts"] = "year", [file.counts for file in files.values()]
     grids.rio.write_crs(crs, inplace=True).rio.write_transform(transform, inplace=True)
     return grids.rio.write_nodata(np.nan, inplace=True)
 
@@ -98,12 +97,28 @@ def _open(path: str) -> rasterio.DatasetReader:
         raise InputError(f"Cannot read {path}, though {FILE_NAME} lists it.") from None
 
 
+@dataclass(frozen=True)
+class _File:
+    path: str
+    bands: list[str]
+    counts: str
+    """Whether they are a census's, or interpolated."""
+    lattice: tuple[str, rasterio.Affine, tuple[int, int]]
+
+    @classmethod
+    def of(cls, path: str) -> Self:
+        with _open(path) as raster:
+            lattice = raster.crs.to_wkt(), raster.transform, raster.shape
+            counts = raster.tags().get("counts", "census")
+            return cls(path, band_names(raster.descriptions), counts, lattice)
+
+
 @dataclass
 class _Years(BackendArray):
     """Stacking lazy arrays would read them all, or need dask."""
 
-    paths: list[str]
-    bands: list[int]
+    files: list[_File]
+    band: str
     shape: tuple[int, int, int]
     dtype = np.dtype(np.float32)
 
@@ -116,8 +131,9 @@ class _Years(BackendArray):
         years, rows, columns = map(np.atleast_1d, picks)
         values = np.empty((len(years), len(rows), len(columns)), self.dtype)
         for layer, year in zip(values, years if values.size else [], strict=False):
-            with _open(self.paths[year]) as raster:
+            file = self.files[year]
+            with _open(file.path) as raster:
                 window = (rows[0], rows[-1] + 1), (columns[0], columns[-1] + 1)
-                spanned = raster.read(self.bands[year], window=window)
+                spanned = raster.read(file.bands.index(self.band) + 1, window=window)
                 layer[:] = spanned[np.ix_(rows - rows[0], columns - columns[0])]
         return values.reshape([length for pick in picks for length in pick.shape])

@@ -52,7 +52,7 @@ def test_exports_keep_each_year_and_large_tables_are_no_csv(town, copied):
 def test_a_default_run_keeps_earlier_exports_up_to_date(town):
     config = write_config(town.folder, town.settings | {"seed": 1})
     planned = censusgrid_run(config, town.folder / "run", "-n")
-    assert "export" in rules_of(planned_jobs(planned))
+    assert "write_exports" in rules_of(planned_jobs(planned))
 
 
 @pytest.mark.parametrize("grid", ["grids/areal/2010/500m.tif", "exports/2010/whole_100m.tif"])

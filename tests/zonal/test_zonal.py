@@ -9,13 +9,26 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from builders.geodata import CRS, box, cells_of, overlap_areas, placed, read_band, write_features
+from builders.geodata import (
+    CRS,
+    X,
+    Y,
+    box,
+    cells_of,
+    overlap_areas,
+    placed,
+    read_band,
+    write_features,
+)
 from builders.studies import prepare_units
 from builders.towns import random_town
 
 from censusgrid.cli import main
+from censusgrid.config.variable import Variable
+from censusgrid.publish import outline as outlines
 from censusgrid.publish.contents import Contents
 from censusgrid.publish.outline import dissolved, write_outline
+from censusgrid.results import open_grids
 from censusgrid.zonal import sums
 
 
@@ -25,7 +38,9 @@ def publish(prepared):
     year = prepared.years[2020]
     outline = dissolved(year.polygons.shapes)
     write_outline(outline, year.land.grid.crs, results / "outlines/2020.parquet")
-    Contents("town", {}, ["areal"], [2020], list(paths)).save(results / "study.json")
+    Contents("town", Variable.population().model_dump(), ["areal"], [2020], list(paths)).save(
+        results / "study.json"
+    )
     return paths
 
 
@@ -100,6 +115,14 @@ def test_a_case_worked_by_hand(pair, zonal):
     assert [line[-2] for line in zonal.printed.err.splitlines()] == ["1", "2", "1", "1"]
 
 
+def test_a_polygon_with_arcs(pair, tmp_path, capsys):
+    ring = f"{X + 10} {Y + 50}, {X + 90} {Y + 50}, {X + 10} {Y + 50}"
+    (path := tmp_path / "disc.csv").write_text(f'n,WKT\n1,"CURVEPOLYGON(CIRCULARSTRING({ring}))"\n')
+    main(["zonal", str(pair), str(path), "--crs", CRS])
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert table.population[0] == pytest.approx(60 * np.pi * 0.4**2, rel=0.002)
+
+
 def test_polygons_of_the_whole_world_and_of_its_far_side(town, grids, zonal):
     shapes = shapely.box([-180, -175, 0], [-90, -60, 0], [180, -165, 90], [90, -45, 90])
     table, total = zonal(grids[1000], shapes, crs=4326), town.streets[2020].people.sum()
@@ -116,15 +139,18 @@ def test_a_study_across_180_degrees(tmp_path, zonal):
     np.testing.assert_allclose(zonal(grid, shapes, crs=4326).population, [75, 25, 100, 100], 1e-5)
 
 
-def test_every_band_is_summed(pair, zonal):
+def test_every_band_is_summed_and_can_be_opened(pair, zonal, tmp_path):
     with rasterio.open(pair) as raster:
         profile, tags, total = raster.profile | {"count": 2}, raster.tags(), raster.read(1)
     with rasterio.open(pair, "w", **profile) as raster:
         raster.write(np.stack([total, total / 4]))
-        raster.update_tags(**tags)
+        raster.update_tags(**tags, counts="interpolated", counts_from="2010, 2030")
         raster.descriptions = "population per cell", "sex: female"
     table = zonal(pair, [box(0, 0, 50, 100)])
     assert table.iloc[0].to_dict() == {"population": 30, "sex: female": 7.5, "share_covered": 1}
+    assert "interpolated" in zonal.printed.err
+    women = open_grids(tmp_path, band="sex: female")
+    assert (women.sum().item(), women.counts.item()) == (pytest.approx(32.5), "interpolated")
 
 
 def test_attributes_are_kept_and_stay_text(pair, zonal, tmp_path):
@@ -195,7 +221,10 @@ def test_a_grid_needs_its_own_outline(pair, zonal, tmp_path, tmp_path_factory):
         zonal(pair, shapes)
 
 
-def test_the_outline_is_the_union_of_the_units(town):
+@pytest.mark.parametrize("short_cut_fails", [False, True])
+def test_the_outline_is_the_union_of_the_units(town, monkeypatch, short_cut_fails):
+    if short_cut_fails:
+        monkeypatch.setattr(outlines, "_unshared_edges", lambda units: shapely.boundary(units[:3]))
     ring = shapely.difference(box(9000, 0, 9900, 900), box(9100, 100, 9800, 800))
     # An island in a lake, one that meets the shore along part of an edge, and one at a corner.
     extra = [ring, box(9300, 300, 9400, 400), box(9100, 200, 9150, 250), box(9900, 900, 9950, 950)]

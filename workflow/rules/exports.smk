@@ -27,7 +27,7 @@ rule write_outlines:
         "../../scripts/write_outlines.py"
 
 
-rule export:
+rule write_exports:
     """Round the published grids to whole numbers, check them, and list the inhabited cells."""
     input:
         unpack(lambda at: inputs.write_grids(SimpleNamespace(method=study.methods[0], **at))),
@@ -36,7 +36,7 @@ rule export:
         grids=exported.per_resolution(plan, exported.WHOLE),
         tables=exported.per_resolution(plan, exported.CELLS) if study.exports.tables else [],
     log:
-        "logs/export/{year}.log",
+        "logs/write_exports/{year}.log",
     conda:
         ENVIRONMENT
     threads: effort.threads(3)
@@ -46,9 +46,9 @@ rule export:
     params:
         tags=lambda _: {"method": study.methods[0], **plan.tags()},
         seed=study.seed,
-        code=code_digest("export"),
+        code=code_digest("write_exports"),
     script:
-        "../../scripts/export.py"
+        "../../scripts/write_exports.py"
 
 
 rule export_csv:

@@ -1,6 +1,11 @@
-"""Names for columns that join those of a table."""
+"""Names for a grid's values in a table or an array."""
 
 from collections.abc import Iterable
+
+
+def band_names(descriptions: Iterable[str]) -> list[str]:
+    """The variable, then the groups."""
+    return [each.removesuffix(" per cell") for each in descriptions]
 
 
 def unused(name: str, taken: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """The study area as polygons, which say what part of a border cell its count is for."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,25 +11,33 @@ from censusgrid.core.coverage import Shapes
 from censusgrid.publish.geoparquet import writing_polygons
 
 _ROUNDING_SQUARE_METRES = 1e-6
+_SQUARE_METRES_PER_UNIT = 0.01
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 
 def dissolved(units: Shapes) -> Shapes:
-    """The union of polygons that do not overlap, as separate polygons.
-
-    An overlay would spend most of its time on the edges that neighbours share, so those go first.
-    """
-    lines = shapely.node(shapely.multilinestrings(_unshared_edges(units)))
-    faces = shapely.get_parts(shapely.polygonize([lines]))
-    inside = shapely.area(faces) < _ROUNDING_SQUARE_METRES
-    points = shapely.STRtree(shapely.point_on_surface(faces))
-    inside[points.query(units, predicate="intersects")[1]] = True
-    return shapely.get_parts(shapely.coverage_union_all(faces[inside]))
+    """The union of polygons that do not overlap, as separate polygons."""
+    with suppress(shapely.errors.GEOSException):
+        outline = _from_unshared_edges(units)
+        error = abs(outline.area - shapely.area(units).sum())
+        if error < _SQUARE_METRES_PER_UNIT * len(units) and outline.is_valid:
+            return shapely.get_parts(outline)
+    # Edges that almost coincide can defeat the short cut.
+    return shapely.get_parts(shapely.union_all(units))
 
 
 def write_outline(outline: Shapes, crs: str, path: str | Path) -> None:
     with writing_polygons(path, [], crs) as writer:
         writer.write_table(pa.table([shapely.to_wkb(outline)], schema=writer.schema))
+
+
+def _from_unshared_edges(units: Shapes) -> shapely.Geometry:
+    """An overlay of the units would spend most of its time on the edges that neighbours share."""
+    faces = shapely.get_parts(shapely.polygonize([shapely.union_all(_unshared_edges(units))]))
+    inside = shapely.area(faces) < _ROUNDING_SQUARE_METRES
+    points = shapely.STRtree(shapely.point_on_surface(faces))
+    inside[points.query(units, predicate="intersects")[1]] = True
+    return shapely.coverage_union_all(faces[inside])
 
 
 def _unshared_edges(units: Shapes) -> Shapes:

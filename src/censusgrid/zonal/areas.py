@@ -14,6 +14,7 @@ from censusgrid.core.arrays import Floats, ratio
 from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
+from censusgrid.retrieve.coordinates import checked_crs
 from censusgrid.retrieve.vectors import projected, read_batches, repaired
 
 _MARGIN = 0.25
@@ -32,7 +33,7 @@ class Areas:
 
 def read_features(path: str, options: FileOptions) -> gpd.GeoDataFrame:
     try:
-        batches = list(read_batches([path], options))
+        batches = _read(path, options)
     except InputError as error:
         # The reader names keys of the config, which here are options.
         raise InputError(re.sub(r"`(layer|crs|encoding):?", r"`--\1", str(error))) from None
@@ -63,6 +64,16 @@ def place(features: gpd.GeoDataFrame, extent: Frame) -> Areas:
     area = shapely.area(near)
     whole_area = np.where(area > 0, ratio(area, kept), np.inf)
     return Areas(near, np.where(shapely.area(shapes) > 0, whole_area, np.nan), repairs)
+
+
+def _read(path: str, options: FileOptions) -> list[gpd.GeoDataFrame]:
+    try:
+        return list(read_batches([path], options))
+    except NotImplementedError:
+        # Shapely has no arcs, and only this reader turns them into short edges.
+        features = gpd.read_file(path, layer=options.layer, encoding=options.encoding)
+        crs = checked_crs(options.crs or features.crs, features.total_bounds, path)
+        return [features.set_crs(crs, allow_override=True)]
 
 
 def _surroundings(extent: Frame, crs: pyproj.CRS) -> shapely.Geometry | None:

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -36,7 +37,9 @@ def write_table(features: gpd.GeoDataFrame, totals: pd.DataFrame, path: Path | N
     attributes = attributes.apply(_with_integers) if len(attributes.columns) else attributes
     if path is None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-        write_rows(_rows(attributes, totals), sys.stdout)
+        # A reader such as `head` may leave early.
+        with suppress(BrokenPipeError):
+            write_rows(_rows(attributes, totals), sys.stdout)
         return
     try:
         if path.suffix.lower() == ".csv":

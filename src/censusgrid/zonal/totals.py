@@ -9,10 +9,11 @@ import shapely
 from pydantic import ValidationError
 
 from censusgrid.config.sources import FileOptions
+from censusgrid.core.arrays import Floats
 from censusgrid.core.geotiff import bounded_cache
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
-from censusgrid.publish.columns import unused
+from censusgrid.publish.columns import band_names, unused
 from censusgrid.publish.csv_files import rounded
 from censusgrid.zonal.areas import place, read_features
 from censusgrid.zonal.grid_files import open_grid, outline_beside
@@ -20,6 +21,7 @@ from censusgrid.zonal.sums import zonal_sums
 from censusgrid.zonal.tables import check_output, write_table
 
 COVERED = "share_covered"
+_ALL_BUT_SLIVERS = 0.999
 # Grids are float32, so further digits would be noise.
 _DIGITS = 8
 
@@ -51,28 +53,33 @@ def zonal(
             shapely.get_parts(shapely.union_all(study)) if outline else study,
             areas.shapes,
         )
-        bands = [name.removesuffix(" per cell") for name in raster.descriptions]
+        bands, tags = band_names(raster.descriptions), raster.tags()
 
-    share = np.array([rounded(each) for each in (covered / areas.whole_area).clip(max=1)])
     sums[covered == 0] = np.nan
-    totals, notes = pd.DataFrame(index=features.index), []
+    share = np.array([rounded(each) for each in (covered / areas.whole_area).clip(max=1)])
+    totals, notes = pd.DataFrame(index=features.index), _notes(share, areas.repairs, tags)
     for name, values in zip([*bands, COVERED], [*sums.T, share], strict=True):
         column = unused(name, [*features.columns, *totals.columns])
         totals[column] = [float(f"{value:.{_DIGITS}g}") for value in values]
-        notes += [f"The name '{name}' is taken, so that column is '{column}'."] * (column != name)
+        if column != name:
+            notes.append(f"The name '{name}' is taken, so that column is '{column}'.")
     write_table(features, totals, output)
-
-    counted = {
-        "Invalid polygons that were repaired": areas.repairs,
-        "Rows without a polygon, and so without a total": np.isnan(share).sum(),
-        "Polygons outside the study area, and so without a total": (share[covered == 0] == 0).sum(),
-        "Polygons partly outside, whose total is for the part inside": (
-            share[covered > 0] < 1
-        ).sum(),
-    }
-    notes += [f"{what}: {number:,}." for what, number in counted.items() if number]
     for note in notes:
         print(note, file=sys.stderr)
+
+
+def _notes(share: Floats, repairs: int, tags: dict[str, str]) -> list[str]:
+    partly = (share > 0) & (share < _ALL_BUT_SLIVERS)
+    counted = {
+        "Invalid polygons that were repaired": repairs,
+        "Rows without a polygon, and so without a total": np.isnan(share).sum(),
+        "Polygons outside the study area, and so without a total": (share == 0).sum(),
+        "Polygons partly outside, whose total is for the part inside": partly.sum(),
+    }
+    notes = [f"{what}: {number:,}." for what, number in counted.items() if number]
+    if "counts_from" in tags:
+        notes.append(f"The counts are {tags['counts']}, from those of {tags['counts_from']}.")
+    return notes
 
 
 def _file_options(options: dict[str, str | None]) -> FileOptions:

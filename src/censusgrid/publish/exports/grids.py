@@ -62,7 +62,7 @@ def write_whole(
                 checksums[window] = zlib.crc32(cells.tobytes())
                 for size, raster in rasters.items():
                     summed = coarsened(cells, size // grid.finest)
-                    write_frame(raster, grid.frame(window, size), summed[None])
+                    write_frame(raster, grid.frame(window, size), summed[None].astype(float))
             for raster in rasters.values():
                 raster.set_band_unit(1, tags["unit"])
         check_totals(census, per_unit)

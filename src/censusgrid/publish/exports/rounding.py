@@ -47,7 +47,7 @@ def whole_counts(
 
     def of_window(window: int) -> Ints:
         coarsest, *finer = (land.pieces(window, size) for size in land.grid.resolutions)
-        groups = [np.searchsorted(parts[window]["units.groups"], coarsest.unit)]
+        groups: list[Ints] = [np.searchsorted(parts[window]["units.groups"], coarsest.unit)]
         groups += [pieces.parent for pieces in finer]
         values = [counts[window]["count"] * scale[[coarsest, *finer][-1].unit]]
         for group in reversed(groups[1:]):
@@ -73,7 +73,7 @@ def _whole_units(census: YearCounts, per_unit: Floats, random: np.random.Generat
         parent[tiers[depth].of_unit] = tiers[depth - 1].of_unit if depth else 0
         steps.append((exact, parent))
         exact = sum_by(parent, exact)
-    whole = np.rint(exact).astype(np.int64)
+    whole: Ints = np.rint(exact).astype(np.int64)
     for exact, parent in reversed(steps):
         whole = apportion(whole, exact, parent, random)
     return whole

@@ -39,5 +39,7 @@ covariates:
     classes: {major: [primary], local: [residential]}
   terrain: {kind: terrain, path: elevation.tif, layers: [elevation, slope]}
 
+exports: {always: true}
+
 reference:
   truth: {kind: grid, path: {2010: truth_2010.tif, 2020: truth_2020.tif}}

@@ -49,6 +49,14 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--catalogue", action="store_true", help="include products that the study does not use"
     )
     check.set_defaults(command=_check)
+    zonal = commands.add_parser("zonal", help="sum a grid over any polygons", allow_abbrev=False)
+    zonal.add_argument("grid", type=Path, metavar="GRID", help="a .tif of a run or a bundle")
+    zonal.add_argument("polygons", type=Path, metavar="POLYGONS", help="any vector file")
+    zonal.add_argument("-o", "--output", type=Path, help="a .csv or .gpkg; default: print CSV")
+    zonal.add_argument("--outline", type=Path, help="the study's, for a GRID that was copied away")
+    for option in ("layer", "crs", "encoding"):
+        zonal.add_argument(f"--{option}", help="of POLYGONS, where the file leaves it open")
+    zonal.set_defaults(command=_zonal)
 
     arguments, rest = parser.parse_known_args(argv)
     try:
@@ -85,3 +93,12 @@ def _check(arguments: argparse.Namespace, rest: list[str]) -> None:
     if problems:
         raise InputError(f"Found {problems} problem{'s' * (problems > 1)}.")
     print("Found no problem.")
+
+
+def _zonal(arguments: argparse.Namespace, rest: list[str]) -> None:
+    from censusgrid.zonal.totals import zonal
+
+    if rest:
+        raise InputError(f"censusgrid zonal does not take {' '.join(rest)}.")
+    options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
+    zonal(arguments.grid, arguments.polygons, arguments.output, arguments.outline, **options)

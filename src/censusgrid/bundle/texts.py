@@ -17,6 +17,8 @@ _MEANINGS = {
     "grids": "`{method}/{year}/{cell size}m.tif`, each with a style that QGIS applies by itself",
     "tables": "Accuracy, each unit's total, the inputs' checksums, and notes on what was repaired",
     "figures": "The report's figures, for print",
+    "exports": "The published grids in whole numbers, and tables of the cells that are not empty",
+    "outlines": "The study area, for totals over other areas with `censusgrid zonal`",
     "stac": "A STAC catalogue of the grids",
     "config.yaml": "Every setting of the run",
     "versions.txt": "The software that made the results",

@@ -17,6 +17,7 @@ from censusgrid.config.census import Census, GridSettings, census_years, covers
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
+from censusgrid.config.exports import Exports
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
 from censusgrid.config.learners import Learners
 from censusgrid.config.lineage import check_lineage
@@ -75,6 +76,8 @@ class Study(Section):
     """True counts to score against, by name. Nothing that makes a grid reads them."""
     publication: Publication = Field(default_factory=Publication)
     """Authors and terms, for the bundle."""
+    exports: Exports = Field(default_factory=Exports)
+    """Whole-person grids and tables of cells."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every random choice."""
     simulated: bool = False

@@ -1,6 +1,7 @@
 """`study.json`: which of the grids in a results folder belong to the study as it now stands."""
 
 import json
+import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -27,7 +28,7 @@ class Contents:
     def grid(self, method: str, year: int, resolution: int) -> str:
         """Its path from the folder of this file."""
         path = paths.fill(paths.POPULATION, method=method, year=year, resolution=resolution)
-        return path.removeprefix(f"{paths.RESULTS}/")
+        return paths.within_results(path)
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False) + "\n"
@@ -37,8 +38,9 @@ class Contents:
             draft.write_text(self.text(), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        fields = json.loads(Path(path).read_text(encoding="utf-8"))
+    def load(cls, path: str | Path | zipfile.Path) -> Self:
+        file = Path(path) if isinstance(path, str) else path
+        fields = json.loads(file.read_text(encoding="utf-8"))
         if fields.pop("format") > FORMAT:
             raise InputError(f"{path} is from a later censusgrid. Upgrade to open it.")
         return cls(**fields)

@@ -4,6 +4,7 @@ import csv
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TextIO
 
 from censusgrid.core.files import replacing
 
@@ -21,7 +22,11 @@ def labelled(table: Table, labels: Mapping[str, str]) -> Table:
 
 def write_csv(table: Table, path: str | Path) -> None:
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in table)
+        write_rows(table, file)
+
+
+def write_rows(table: Table, file: TextIO) -> None:
+    csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in table)
 
 
 def rounded(value: float) -> float:

@@ -7,7 +7,7 @@
 from pathlib import Path
 
 EVERY = "all"
-TARGETS = ["downloads", "covariates", "grids", "tables", "bundle", "all"]
+TARGETS = ["downloads", "covariates", "grids", "tables", "exports", "bundle", "all"]
 
 FETCHED_FILES = "work/fetched/{order}"
 
@@ -39,6 +39,7 @@ COUNTS = _STEP + "/{year}/counts-{tile}.zip"
 RESULTS = "results"
 CONTENTS = "results/study.json"
 POPULATION = "results/grids/{method}/{year}/{resolution}m.tif"
+OUTLINE = "results/outlines/{year}.parquet"
 TOTALS = "work/totals/{method}/{year}.pickle"
 CENSUS_SCORES = "work/scores/census/{method}/{year}.pickle"
 REFERENCE_SCORES = "work/scores/reference/{name}/{year}.pickle"
@@ -59,6 +60,11 @@ class _Unfilled(dict[str, object]):
 def fill(pattern: str, **values: object) -> str:
     """Wildcards without a value stay."""
     return pattern.format_map(_Unfilled(values))
+
+
+def within_results(path: str) -> str:
+    """As it is in a bundle, or from the results folder."""
+    return path.removeprefix(f"{RESULTS}/")
 
 
 def shipped(name: str) -> Path:

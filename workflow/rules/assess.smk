@@ -44,7 +44,7 @@ rule score_census:
 
 
 rule score_reference:
-    """Score the finished grids on true counts. No other rule reads a reference."""
+    """Score the finished grids on true counts. No rule that makes a grid reads them."""
     input:
         unpack(inputs.score_reference),
     output:

@@ -54,7 +54,8 @@ def score_held_out(
     for size in land.grid.resolutions:
         estimate = np.array([sums[size] for sums in by_fold])[folds.fold, np.arange(len(zones))]
         figures = _scored(land, zones, estimate, hidden)
-        scores.append(Score(method, year, size, "held_out", "census", *figures))
+        kept = np.where(hidden, estimate, np.nan)
+        scores.append(Score(method, year, size, "held_out", "census", *figures, estimates=kept))
     return scores
 
 

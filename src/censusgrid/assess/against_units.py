@@ -30,7 +30,10 @@ def score_on_units(
     grid: Grid,
     grids: Mapping[str, Mapping[int, str | Path]],
 ) -> list[Score]:
-    """A cell goes to the polygon under its centre. Polygons off the study are left out."""
+    """A cell goes to the polygon under its centre. Polygons off the study are left out.
+
+    So is, for all the grids, one that has a cell which some of them lack.
+    """
     rows = read_rows(spec)
     ids = row_ids(rows, undated(spec.id))
     shapes, _ = row_shapes(rows, ids, grid.crs)
@@ -40,6 +43,7 @@ def score_on_units(
 
     sums: dict[tuple[str, int], Floats] = defaultdict(lambda: np.zeros(len(names) + 1))
     centres_inside, on_study = np.zeros(len(names) + 1), np.zeros(len(names), bool)
+    complete = {size: np.ones(len(names) + 1, bool) for size in grid.resolutions}
     for window in grid.windows:
         near = np.sort(tree.query(shapely.box(*grid.frame(window).bounds)))
         for size in grid.resolutions if len(near) else []:
@@ -51,9 +55,11 @@ def score_on_units(
                 transform=rasterio.Affine(*frame.affine),
                 dtype="int32",
             ).ravel()
-            for method, paths in grids.items():
-                cells = read_frame(paths[size], frame, [1]).ravel()
+            each = [read_frame(paths[size], frame, [1]).ravel() for paths in grids.values()]
+            for method, cells in zip(grids, each, strict=True):
                 sums[method, size] += sum_by(owner, np.nan_to_num(cells), len(names) + 1)
+            cells = np.fmax.reduce(each)
+            complete[size][owner[np.isfinite(cells) & np.isnan(each).any(axis=0)]] = False
             if size == grid.finest:
                 centres_inside += sum_by(owner, np.isfinite(cells), len(names) + 1)
                 on_study[unit[near][_lie_on_data(shapes[near], frame, cells)]] = True
@@ -64,19 +70,13 @@ def score_on_units(
     scored &= on_study | (centres_inside[:-1] > 0)
     if not scored.any() or not sums:
         raise InputError(f"{rows.attrs['source']}: no unit with a count lies in the study area.")
-    median_km2 = float(np.median(area[scored])) / 1e6
-    return [
-        Score(
-            method,
-            year,
-            size,
-            "reference",
-            name,
-            median_km2,
-            Errors().add(estimate[:-1][scored], truth[scored]).measures(),
-        )
-        for (method, size), estimate in sums.items()
-    ]
+    scores = []
+    for (method, size), estimate in sums.items():
+        chosen = scored & complete[size][:-1]
+        km2 = float(np.median(area[chosen if chosen.any() else scored])) / 1e6
+        errors = Errors().add(estimate[:-1][chosen], truth[chosen])
+        scores.append(Score(method, year, size, "reference", name, km2, errors.measures()))
+    return scores
 
 
 def _lie_on_data(shapes: Shapes, frame: Frame, cells: Floats) -> Ints:

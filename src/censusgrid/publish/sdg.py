@@ -1,0 +1,165 @@
+"""Write SDG indicator 11.3.1 for the cells and for every level of the census."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import rasterio
+
+from censusgrid.assess.common_land import MappedYear, common_sums
+from censusgrid.assess.land_use import BANDS, CLASSES, REASONS, Indicator, tally
+from censusgrid.census.hierarchy import Hierarchy
+from censusgrid.census.pieces import Land
+from censusgrid.core.arrays import Floats, block_sum, sum_by
+from censusgrid.core.cog import writing_cog
+from censusgrid.core.files import replacing
+from censusgrid.core.geotiff import write_frame
+from censusgrid.core.threads import Lazy
+from censusgrid.errors import InputError, listing
+from censusgrid.publish.csv_files import Table, labelled, write_csv
+
+WHOLE = "whole study"
+_SUMS = ["area_km2", "built_start_km2", "built_end_km2", "count_start", "count_end"]
+_COLUMNS = ["start_year", "end_year", *_SUMS, "lcr", "pgr", "ratio", "class", "undefined"]
+_NOTICEABLE = 0.001
+
+
+@dataclass(frozen=True)
+class SdgFiles:
+    units: str | Path
+    cells: str | Path
+    classes: str | Path
+    cell_raster: str | Path
+    level_rasters: Sequence[str | Path]
+
+
+def write_sdg(
+    indicator: Indicator,
+    start: MappedYear,
+    end: MappedYear,
+    hierarchy: Hierarchy,
+    files: SdgFiles,
+    variable: Mapping[str, str],
+    tags: Mapping[str, object],
+    threads: int = 1,
+) -> list[str]:
+    """`hierarchy` is that of the end year. Returns notes."""
+    if start.built.layers == end.built.layers:
+        raise InputError(
+            f"sdg.built: {listing(indicator.settings.built or [])} holds the same values in "
+            f"{indicator.period[0]} and {indicator.period[1]}. Is one file a copy of the other?"
+        )
+    grid = end.land.grid
+    size = min(grid.resolutions, key=lambda each: abs(each - 1000))
+    tags = {**tags, "start_year": indicator.period[0], "end_year": indicator.period[1]}
+    unit_sums, cell_tally = np.zeros((hierarchy.units, len(_SUMS))), tally(np.zeros((5, 0)))
+
+    def of_window(window: int) -> tuple[Floats, Floats, Floats]:
+        pieces, sums = end.land.pieces(window), common_sums(start, end, window)
+        cells = pieces.per_cell(sums).T.reshape(-1, *pieces.frame.shape)
+        cells = block_sum(cells, size // grid.finest)
+        bands = np.full((len(BANDS), cells[0].size), np.nan)
+        mapped = np.union1d(*(year.land.pieces(window, size).cell for year in (start, end)))
+        bands[:, mapped] = indicator.of(cells.reshape(len(cells), -1)[:, mapped])
+        return sum_by(pieces.unit, sums), cells, bands.reshape(-1, *cells.shape[1:])
+
+    def cell_rows(raster: rasterio.io.DatasetWriter) -> Table:
+        yield ["x", "y", *_COLUMNS]
+        for window, (per_unit, cells, bands) in Lazy(of_window, grid.windows).stream(threads):
+            frame = grid.frame(window, size)
+            write_frame(raster, frame, bands)
+            unit_sums[: len(per_unit)] += per_unit
+            cell_tally[:] += tally(bands[:, np.isfinite(bands[-1])])
+            row, column = np.nonzero(cells[1:3].any(axis=0))
+            x, y = frame.left + (column + 0.5) * size, frame.top - (row + 0.5) * size
+            figures = _rows(indicator, cells[:, row, column], bands[:, row, column])
+            yield from (
+                [*xy, *rest] for *xy, rest in zip(x.tolist(), y.tolist(), figures, strict=True)
+            )
+
+    with (
+        replacing(files.cell_raster) as draft,
+        writing_cog(draft, grid, size, BANDS, tags, threads, overviews="nearest") as raster,
+    ):
+        write_csv(labelled(cell_rows(raster), variable), files.cells)
+
+    whole = unit_sums.sum(axis=0)
+    rows = [[WHOLE, "", *next(_rows(indicator, whole[:, None], indicator.of(whole[:, None])))]]
+    tallies = {}
+    for tier, path in zip(hierarchy.tiers, files.level_rasters, strict=True):
+        sums = sum_by(tier.of_unit, unit_sums, len(tier.ids)).T
+        bands = indicator.of(sums)
+        tallies[tier.name] = tally(bands)
+        figures = zip(tier.ids, _rows(indicator, sums, bands), strict=True)
+        rows += [[tier.name, name, *rest] for name, rest in figures]
+        _paint(end.land, bands[:, tier.of_unit], path, tags, threads)
+    tallies[f"{size} m cells"] = cell_tally
+    write_csv(labelled(iter([["level", "id", *_COLUMNS], *rows]), variable), files.units)
+    write_csv(_classes(tallies), files.classes)
+    return [*_source_notes(indicator, start, end, whole), *_undefined_notes(tallies)]
+
+
+def _rows(indicator: Indicator, sums: Floats, bands: Floats) -> Iterator[list[object]]:
+    """Rounded, since further digits are the noise of float32."""
+    figures = np.concatenate([sums[:3].round(7), sums[3:].round(3), bands[[2, 3]].round(9)])
+    quotients, ranks, reasons = bands[0].round(5).tolist(), bands[1].tolist(), bands[4].astype(int)
+    texts = ["", *REASONS]
+    for row, quotient, rank, reason in zip(
+        figures.T.tolist(), quotients, ranks, reasons, strict=True
+    ):
+        yield [*indicator.period, *row, quotient, rank, texts[reason]]
+
+
+def _paint(
+    land: Land, unit_bands: Floats, path: str | Path, tags: Mapping[str, object], threads: int
+) -> None:
+    """Each cell takes the values of the unit that has most of it."""
+    grid, values = land.grid, unit_bands.astype(np.float32)
+
+    def of_window(window: int) -> Floats:
+        pieces = land.pieces(window)
+        largest = np.zeros(pieces.frame.cells)
+        np.maximum.at(largest, pieces.cell, pieces.area)
+        main = pieces.area == largest[pieces.cell]
+        bands = np.full((len(BANDS), pieces.frame.cells), np.nan, np.float32)
+        bands[:, pieces.cell[main]] = values[:, pieces.unit[main]]
+        return bands.reshape(-1, *pieces.frame.shape)
+
+    with (
+        replacing(path) as draft,
+        writing_cog(draft, grid, grid.finest, BANDS, tags, threads, overviews="nearest") as raster,
+    ):
+        for window, bands in Lazy(of_window, grid.windows).stream(threads):
+            write_frame(raster, grid.frame(window), bands)
+
+
+def _classes(tallies: Mapping[str, Floats]) -> Table:
+    yield ["level", "class", "meaning", "n", "percent"]
+    outcomes = [*enumerate(CLASSES, 1), *(("", reason) for reason in REASONS)]
+    for level, counts in tallies.items():
+        for outcome, n in zip(outcomes, counts.tolist(), strict=True):
+            yield [level, *outcome, n, round(100 * n / float(counts.sum()), 3)]
+
+
+def _source_notes(
+    indicator: Indicator, start: MappedYear, end: MappedYear, whole: Floats
+) -> Iterator[str]:
+    first, last = indicator.period
+    if indicator.built_period != indicator.period:
+        yield "the land consumption rate is that of {} to {}".format(*indicator.built_period)
+    if start.polygons:
+        yield f"the people of {first} are summed onto the units of {last}"
+    for year, mapped in zip(indicator.period, (start, end), strict=True):
+        if (alone := 1 - whole[0] / mapped.land.unit_area.sum()) > _NOTICEABLE:
+            yield f"{100 * alone:.3g} % of the land of {year} is not in both years, and is left out"
+        if (filled := mapped.built.filled_share()) > _NOTICEABLE:
+            yield f"the built-up land of {year} had no data in {100 * filled:.3g} % of the cells"
+
+
+def _undefined_notes(tallies: Mapping[str, Floats]) -> Iterator[str]:
+    for level, counts in tallies.items():
+        by_reason = zip(REASONS, counts[len(CLASSES) :], strict=True)
+        if reasons := [f"{reason}: {n:,.0f}" for reason, n in by_reason if n]:
+            undefined = f"{counts[len(CLASSES) :].sum():,.0f} of {counts.sum():,.0f}"
+            yield f"{level}: undefined in {undefined} ({'; '.join(reasons)})"

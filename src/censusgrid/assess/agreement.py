@@ -72,7 +72,10 @@ def write_differences(
                     errors[size, is_rescaled].add(*pair)
                     totals[size, is_rescaled] += pair.sum(axis=1)
 
-    found = [Agreement(*key, *totals[key].tolist(), errors[key].measures()) for key in errors]
+    found = [
+        Agreement(*key, float(sums[0]), float(sums[1]), errors[key].measures())
+        for key, sums in totals.items()
+    ]
     found = [each for each in found if each.measures["n"]]
     for size in set(sizes) - {each.resolution for each in found}:
         paths[size].unlink()

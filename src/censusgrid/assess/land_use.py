@@ -31,8 +31,8 @@ class Indicator:
     def of(self, sums: Floats) -> Floats:
         """`BANDS` from km² of land, km² built at the start and the end, and the two counts."""
         area, built, counts = sums[0], sums[1:3], sums[3:5]
-        is_built = (built >= _SQUARE_METRE).all(axis=0)
-        is_inhabited = (counts >= self.settings.min_count * (1 - _UNCHANGED)).all(axis=0)
+        is_built = built.min(axis=0) >= _SQUARE_METRE
+        is_inhabited = counts.min(axis=0) >= self.settings.min_count * (1 - _UNCHANGED)
         land = _log_growth(built, is_built)
         land = np.expm1(land) if self.settings.land_rate == "linear" else land
         lcr = land / np.ptp(self.built_period)

@@ -13,6 +13,7 @@ from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
 from builders.studies import prepare_settings, prepare_units
 
 from censusgrid.assess.against_census import score_held_out
+from censusgrid.assess.against_product import contest_references
 from censusgrid.assess.comparison import Ours, compare
 from censusgrid.assess.grouping import assign_folds
 from censusgrid.assess.product import Product
@@ -66,7 +67,7 @@ def compared(folder, settings, values, pixel=100, validated=True, window_cells=N
     product = product_of(prepared, write_cells(folder / "product.tif", values, pixel), **keys)
     found, notes = compare("p", 2020, product, ours, prepared.study.reference, folder / "out", {})
     contests = {
-        (each.ours.against, each.ours.resolution): pytest.approx(
+        ("blurred" if each.blurred else each.ours.against, each.ours.resolution): pytest.approx(
             (each.theirs["n"], each.ours.measures["mae"], each.theirs["mae"]), abs=1e-4
         )
         for each in found.contests
@@ -104,13 +105,17 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
 
     write_cells(tmp_path / "other.tif", cells_of(PEOPLE))
     again = rules_of(planned_jobs(censusgrid_run(config, tmp_path, "--dry-run")))
-    assert again - {"list_contents"} == {"regrid_product", "compare_product"}
+    assert again - {"list_contents", "write_tables", "write_comparison"} == {
+        "regrid_product",
+        "compare_product",
+    }
 
 
 def test_a_product_gains_nothing_from_the_hidden_counts(tmp_path, settings):
     contests, _, _ = compared(tmp_path, settings, np.ones((2, 24)))
     assert contests["census", 100] == (12, 10, 10)
     assert contests["truth", 100] == (48, 5, 5)
+    assert {against for against, _ in contests} == {"census", "truth"}
 
 
 def test_under_control_the_product_gets_only_the_totals_that_the_grid_keeps(tmp_path, settings):
@@ -163,6 +168,19 @@ def test_polygons_of_a_reference_that_the_product_misses_are_left_out(tmp_path, 
     settings["reference"] = {"truth": {"kind": "units", **keys}}
     contests, _, _ = compared(tmp_path, settings, np.ones((2, 8)) * [[2], [1]])
     assert contests["truth", 100] == (2, 15, 10)
+
+
+def test_a_product_off_the_lattice_meets_our_grid_on_its_own_pixels(tmp_path, settings):
+    """The truth itself, in pixels that are half a unit off: 20 in each unit but the outer two."""
+    write_cells(tmp_path / "truth.tif", [PEOPLE], pixel=200)
+    prepared = prepare_settings(tmp_path, settings, window_cells=4)
+    values = np.float32([[30, *[20] * 11, 10]])
+    path = write_raster(tmp_path / "p.tif", values, north_up(X - 100, Y + 200, 200))
+    kept = prepared.years[2020].census.knowledge().control
+    grids, references = {"areal": prepared.write("areal")[2020]}, prepared.study.reference
+    found = contest_references(product_of(prepared, path), kept, references, 2020, grids, tmp_path)
+    errors = {each.blurred: each.ours.measures["mae"] for each in found}
+    assert errors == pytest.approx({False: 0, True: (10 * 10 + 2 * 5) / 12}, abs=1e-5)
 
 
 def test_without_validation_the_census_gives_no_score(tmp_path, settings):

@@ -1,7 +1,8 @@
 """Score another product beside the study's methods, with the same totals and on the same units."""
 
+import math
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,17 +11,19 @@ import numpy as np
 
 from censusgrid.assess.against_census import zonal_sums
 from censusgrid.assess.against_reference import GridFiles, score_on_reference
+from censusgrid.assess.blurring import blurred_cells
 from censusgrid.assess.folds import Folds
-from censusgrid.assess.product import Counts, Product
+from censusgrid.assess.product import Product
 from censusgrid.assess.score import Score
 from censusgrid.census.zones import Zones
 from censusgrid.config.assessment import Reference
 from censusgrid.core import geotiff
 from censusgrid.core.arrays import Floats, ratio, sum_by
+from censusgrid.core.grid import Grid
 from censusgrid.core.scores import Errors
 from censusgrid.core.threads import Lazy
 
-_PRODUCT = "(product)"
+_PRODUCT, _BLURRED = "(product)", "(blurred)"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Contest:
     ours: Score
     theirs: dict[str, float]
     """The product's measures on the same units."""
+    blurred: bool = False
+    """Whether our grid was first passed through the product's pixels."""
 
 
 def contest_held_out(
@@ -82,31 +87,47 @@ def contest_references(
     """The product is rescaled to the zones that the grids have `kept`."""
     if not references:
         return []
-    contests = []
+    grid, published, contests = product.land.grid, next(iter(grids)), []
+
+    def blurred(window: int) -> dict[int, Floats]:
+        finest, knots = grids[published][grid.finest], product.store[window]["pixel_knots"]
+        return blurred_cells(finest, grid, window, knots, product.pixel_metres)
+
+    made = {_PRODUCT: product.rescaled(kept).cells} | ({_BLURRED: blurred} if product.sizes else {})
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        rivals = {**grids, _PRODUCT: _written(product.rescaled(kept), Path(folder), threads)}
+        rivals = dict(grids)
+        for key, cells in made.items():
+            rivals[key] = _written(cells, grid, Path(folder) / key, threads)
         for name, spec in references.items():
-            scores = score_on_reference(name, spec, year, product.land, rivals)
-            theirs = {each.resolution: each.measures for each in scores if each.method == _PRODUCT}
-            contests += [
-                Contest(each, theirs[each.resolution])
-                for each in scores
-                if each.method != _PRODUCT
-                and each.measures["n"]
-                and (spec.kind == "units" or each.resolution in product.sizes)
-            ]
+            scores = {
+                (each.method, each.resolution): each
+                for each in score_on_reference(name, spec, year, product.land, rivals)
+                if each.measures["n"] and (spec.kind == "units" or each.resolution in product.sizes)
+            }
+            for (method, size), score in scores.items():
+                theirs = scores[_PRODUCT, size].measures
+                if method in grids:
+                    contests.append(Contest(score, theirs))
+                elif method == _BLURRED and _differ(score, scores[published, size]):
+                    contests.append(Contest(replace(score, method=published), theirs, blurred=True))
     return contests
 
 
-def _written(counts: Counts, folder: Path, threads: int) -> dict[int, Path]:
-    grid = counts.product.land.grid
+def _differ(one: Score, other: Score) -> bool:
+    return not math.isclose(one.measures["mae"], other.measures["mae"], rel_tol=0.01, abs_tol=1e-4)
+
+
+def _written(
+    of_window: Callable[[int], dict[int, Floats]], grid: Grid, folder: Path, threads: int
+) -> dict[int, Path]:
+    folder.mkdir()
     paths = {size: folder / f"{size}m.tif" for size in grid.resolutions}
     with geotiff.bounded_cache(), ExitStack() as stack:
         rasters = {
             size: stack.enter_context(geotiff.create(path, grid.extent(size), 1, grid.window_cells))
             for size, path in paths.items()
         }
-        for window, cells in Lazy(counts.cells, grid.windows).stream(threads):
+        for window, cells in Lazy(of_window, grid.windows).stream(threads):
             for size, raster in rasters.items():
                 geotiff.write_frame(raster, grid.frame(window, size), cells[size][None])
     return paths

@@ -65,6 +65,11 @@ def compare(
         product, kept, references, year, ours.grids, differences.parent, threads
     )
     scored_on = {each.ours.against for each in contests if each.ours.protocol == "reference"}
+    if any(each.blurred for each in contests):
+        notes.append(
+            "its pixels are not the grid's cells, which blurs it. The rows `reference_blurred` "
+            "put our grid through the same pixels"
+        )
     if not product.sizes:
         notes.append(
             f"not compared cell by cell, since its cells of {product.pixel_metres:,.0f} m are "

@@ -3,6 +3,7 @@
 import numpy as np
 from rasterio.windows import Window
 
+from censusgrid.assess.blurring import pixel_knots
 from censusgrid.census.pieces import Land
 from censusgrid.config.comparison import ComparedProduct
 from censusgrid.core.arrays import Arrays, Floats, ratio
@@ -45,6 +46,7 @@ def regrid_product(spec: ComparedProduct, land: Land) -> Lazy[int, Arrays]:
             "count": count.astype(np.float32),
             "unknown": unknown.astype(np.float32),
             "pixel_metres": pixel_metres,
+            "pixel_knots": pixel_knots(scenes[0], frame, pixel_metres[0]),
             **subtotals("units", pieces.unit, np.stack([count, unknown, seen], axis=1)),
         }
 

@@ -21,7 +21,7 @@ def comparison(comparisons: Iterable["Comparison"]) -> Table:
         for contest in each.contests:
             ours = contest.ours
             labels = [each.product, each.product_year, ours.method, ours.year, ours.resolution]
-            labels += [ours.protocol, ours.against]
+            labels += ["reference_blurred" if contest.blurred else ours.protocol, ours.against]
             for measure in _MEASURES:
                 gain = _gain(measure, contest.theirs[measure], ours.measures[measure])
                 units = rounded(ours.unit_km2), ours.measures["n"]

@@ -39,6 +39,9 @@ covariates:
     classes: {major: [primary], local: [residential]}
   terrain: {kind: terrain, path: elevation.tif, layers: [elevation, slope]}
 
+compare:
+  product: {path: {2010: product_2010.tif, 2020: product_2020.tif}}
+sdg: {built: roofs, unit: m2}
 exports: {always: true}
 
 reference:

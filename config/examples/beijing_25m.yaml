@@ -99,3 +99,6 @@ covariates:
 
 # One forest, applied straight to the cells. Its out-of-bag R² is in fits.csv.
 methods: [dasymetric_rf]
+
+compare:
+  worldpop: {source: worldpop, region: CHN}

@@ -57,3 +57,5 @@ methods: [dasymetric_rf]
 
 reference:
   truth: {kind: grid, path: truth_2010.tif}
+compare:
+  product: {path: product_2010.tif}

@@ -90,6 +90,7 @@ class _Checks:
         layers: dict[str, Section | None] = {"mask": study.mask}
         layers |= {f"covariates.{name}": each for name, each in study.covariates.items()}
         layers |= {f"reference.{name}": each for name, each in study.reference.items()}
+        layers |= {f"compare.{name}": each for name, each in study.compare.items()}
         for name, layer in layers.items():
             if layer is None:
                 continue

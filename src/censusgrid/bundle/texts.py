@@ -19,6 +19,8 @@ _MEANINGS = {
     "figures": "The report's figures, for print",
     "exports": "The published grids in whole numbers, and tables of the cells that are not empty",
     "outlines": "The study area, for totals over other areas with `censusgrid zonal`",
+    "compare": "Differences from other products",
+    "sdg": "SDG indicator 11.3.1 per cell and per unit",
     "stac": "A STAC catalogue of the grids",
     "config.yaml": "Every setting of the run",
     "versions.txt": "The software that made the results",

@@ -14,7 +14,7 @@ Covariates = Mapping[str, AnyKind]
 def check_lineage(covariates: Covariates) -> None:
     for name, spec in covariates.items():
         for reference in spec.references():
-            if problem := _problem(reference, covariates):
+            if problem := reference_problem(reference, covariates):
                 raise ValueError(f"covariates.{name}: {problem}")
     try:
         TopologicalSorter({name: spec.inputs() for name, spec in covariates.items()}).prepare()
@@ -35,7 +35,7 @@ def calendars(covariates: Covariates, name: str) -> set[frozenset[int]]:
     return {frozenset(years) for years in own if years}.union(*inherited)
 
 
-def _problem(reference: str, covariates: Covariates) -> str | None:
+def reference_problem(reference: str, covariates: Covariates) -> str | None:
     name, dotted, layer = reference.partition(".")
     if name not in covariates:
         return f"no covariate '{name}'; there are {listing(covariates, limit=40)}"

@@ -14,6 +14,7 @@ from pydantic import (
 
 from censusgrid.config.assessment import Reference, Validation
 from censusgrid.config.census import Census, GridSettings, census_years, covers
+from censusgrid.config.comparison import ComparedProduct
 from censusgrid.config.counts import Counts
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
@@ -24,6 +25,7 @@ from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
 from censusgrid.config.publication import Publication
+from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
 from censusgrid.config.variable import Variable
 from censusgrid.errors import listing
@@ -78,6 +80,10 @@ class Study(Section):
     """Authors and terms, for the bundle."""
     exports: Exports = Field(default_factory=Exports)
     """Whole-person grids and tables of cells."""
+    compare: dict[Name, ComparedProduct] = Field(default_factory=dict)
+    """Other products to [compare with](comparison.md), by name. No model reads them."""
+    sdg: SdgSetting = None
+    """[SDG indicator 11.3.1](sdg.md). A text stands for `built`, and `true` for the defaults."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds every random choice."""
     simulated: bool = False
@@ -146,13 +152,20 @@ class Study(Section):
         if len({name.casefold() for name in self.covariates}) < len(self.covariates):
             raise ValueError("covariates: two names differ only by case")
         check_lineage(self.covariates)
+        if self.sdg:
+            self.sdg.built_period(self.covariates, self.years)
         return self
 
     def orders(self, *sections: Section) -> "dict[str, Download | Extract]":
         """What must be downloaded for the study's years, by key. Default `sections`: all."""
         if not self._orders:
             return {}
-        layers = sections or [self.census, self.mask, *self.covariates.values()]
+        layers = sections or [
+            self.census,
+            self.mask,
+            *self.covariates.values(),
+            *self.compare.values(),
+        ]
         used = [layer.at(year) for layer in layers if layer for year in self.years]
         for reference in [] if sections else self.reference.values():
             used += map(reference.at, filter(reference.covers, self.years))

@@ -124,6 +124,12 @@ class RuleInputs:
             else:
                 label, pattern = covariate_vintage(study, name, year), paths.COVARIATE_NOTES
             files[name, label] = fill(pattern, name=name, vintage=label)
+        for name, year in product(study.compare, study.years):
+            files[f"the product {name} in", str(year)] = fill(
+                paths.PRODUCT_NOTES, name=name, year=year
+            )
+        if study.sdg:
+            files["SDG 11.3.1", EVERY] = paths.SDG_NOTES
         return {
             name if label == EVERY else f"{name} {label}": file
             for (name, label), file in files.items()

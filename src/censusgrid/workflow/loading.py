@@ -5,7 +5,7 @@ from censusgrid.census.zones import Knowledge
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import Windowed, open_store
-from censusgrid.workflow.job import Job, keyed
+from censusgrid.workflow.job import Job, inputs_by, keyed
 
 
 def store_of(job: Job, name: str) -> Windowed:
@@ -15,6 +15,14 @@ def store_of(job: Job, name: str) -> Windowed:
 
 def land_of(job: Job, year: int | str) -> Land:
     return Land(Grid.load(job.input.grid), store_of(job, keyed("pieces", year)))
+
+
+def grids_of(job: Job, grid: Grid) -> dict[str, dict[int, str]]:
+    """The files of each of `params.methods`, by resolution."""
+    return {
+        method: dict(zip(grid.resolutions, files, strict=True))
+        for method, files in inputs_by(job, "grids", job.params.methods).items()
+    }
 
 
 def knowledge_of(job: Job, year: int | str) -> Knowledge:

@@ -49,6 +49,20 @@ INPUTS = "results/tables/inputs.csv"
 BUNDLE = "results/bundle/{name}.zip"
 SUMMARY = "results/summary.txt"
 
+PRODUCT = "work/products/{name}/{year}/pieces.zip"
+PRODUCT_SCORES = "work/products/{name}/{year}/scores.pickle"
+PRODUCT_NOTES = "work/products/{name}/{year}/notes.pickle"
+DIFFERENCES = "results/compare/{name}/{year}"
+COMPARISON = "results/tables/comparison.csv"
+AGREEMENT = "results/tables/agreement.csv"
+
+SDG_UNITS = "results/tables/sdg.csv"
+SDG_CELLS = "results/tables/sdg_cells.csv"
+SDG_CLASSES = "results/tables/sdg_classes.csv"
+SDG_CELL_RASTER = "results/sdg/cells.tif"
+SDG_LEVEL_RASTER = "results/sdg/levels/{level}.tif"
+SDG_NOTES = "work/sdg/notes.pickle"
+
 DEMO = "simulated_city"
 
 

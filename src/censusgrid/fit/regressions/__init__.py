@@ -1,0 +1,1 @@
+"""Global and geographically weighted regressions of density on the means of zones."""

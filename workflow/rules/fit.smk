@@ -1,5 +1,5 @@
 rule summarise:
-    """Average the covariates over units and coarse cells, for the stepwise methods."""
+    """Average the covariates over units and coarse cells, for the methods that learn from means."""
     input:
         unpack(inputs.summarise),
     output:
@@ -48,7 +48,8 @@ rule predict:
     input:
         unpack(inputs.predict),
     output:
-        temp(paths.TREND),
+        trend=temp(paths.TREND),
+        sums=paths.TREND_SUMS,
     log:
         "logs/predict/{method}-{fold}-{resolution}m-{year}-{tile}.log",
     group:

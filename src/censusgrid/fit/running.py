@@ -9,7 +9,7 @@ from censusgrid.core.arrays import Arrays
 from censusgrid.core.threads import Lazy, serial_algebra
 from censusgrid.fit.registry import METHODS
 from censusgrid.fit.task import Evidence, Fit, Model, Task
-from censusgrid.fit.weights import sample_weights, with_unit_weights
+from censusgrid.fit.weights import sample_weights, with_unit_trend, with_unit_weights
 
 
 def fit(method: str, task: Task) -> Fit:
@@ -24,9 +24,10 @@ def predict(
     def of_window(window: int) -> Arrays:
         arrays = model.predict(evidence, window)
         arrays = {name: values.astype(np.float32) for name, values in arrays.items()}
+        pieces = evidence.land.pieces(window, resolution)
+        arrays = with_unit_trend(arrays, pieces)
         if METHODS[method].residuals == "difference":
             return arrays
-        pieces = evidence.land.pieces(window, resolution)
         if METHODS[method].residuals == "ratio":
             return {**arrays, **sample_weights(arrays["density"], pieces, window)}
         return with_unit_weights(arrays, pieces)

@@ -6,6 +6,7 @@ from censusgrid.census.pieces import Pieces
 from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
 from censusgrid.core.sampling import systematic
 from censusgrid.core.store import Windowed, gather, subtotals
+from censusgrid.core.threads import Lazy
 from censusgrid.errors import BrokenPromiseError
 
 _SAMPLE_PER_UNIT = 24
@@ -25,6 +26,22 @@ def with_unit_weights(arrays: Arrays, pieces: Pieces) -> Arrays:
 def unit_weights(densities: Windowed) -> Floats:
     """Summed over all tiles."""
     return gather(densities.values(), "weights", 0)
+
+
+def with_unit_trend(arrays: Arrays, pieces: Pieces) -> Arrays:
+    """Add the window's share of `unit_trend` to arrays that hold a model's own `density`."""
+    return {**arrays, **subtotals("trend", pieces.unit, arrays["density"] * pieces.habitable)}
+
+
+def unit_trend(trend: Windowed) -> Floats:
+    """What a model predicts for each unit. Unlike in a weight, a negative density counts."""
+    return gather(trend.values(), "trend", 0)
+
+
+def trend_sums(trend: Windowed) -> Lazy[int, Arrays]:
+    """The small part of a trend that `unit_trend` reads, to outlast the rest."""
+    names = "trend.groups", "trend.sums"
+    return Lazy(lambda window: {name: trend[window][name] for name in names}, list(trend))
 
 
 def sample_weights(density: Floats, pieces: Pieces, window: int) -> Arrays:

@@ -1,0 +1,1 @@
+"""The four regressions beside their article and beside mgwr: `python -m benchmarks.regressions`."""

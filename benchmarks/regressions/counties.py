@@ -1,0 +1,40 @@
+"""A finished run on China's counties, as the regressions saw it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from censusgrid.census.pieces import Land
+from censusgrid.core.files import load
+from censusgrid.core.grid import Grid
+from censusgrid.core.store import open_store
+from censusgrid.covariates.stack import Stack
+from censusgrid.fit.regressions.fitting import Rows, training_rows
+from censusgrid.fit.regressions.model import RegressionModel
+from censusgrid.fit.task import Evidence
+from censusgrid.workflow import paths
+from censusgrid.workflow.paths import EVERY, fill
+
+
+@dataclass(frozen=True)
+class Counties:
+    folder: Path
+
+    def evidence(self, year: int) -> Evidence:
+        def files(pattern: str, **values: object) -> list[Path]:
+            return sorted(self.folder.glob(fill(pattern, fold=EVERY, year=year, **values)))
+
+        pieces = open_store(files(paths.PIECES, vintage=EVERY, mask=EVERY, tile="*"))
+        return Evidence(
+            Land(Grid.load(self.folder / paths.GRID), pieces),
+            Stack(files(paths.COVARIATE, name="*", vintage=EVERY)),
+            load(*files(paths.KNOWLEDGE)),
+            open_store(files(paths.SUMMARIES, tile="*")),
+            {},
+        )
+
+    def rows(self, year: int) -> Rows:
+        return training_rows(self.evidence(year))[2]
+
+    def model(self, method: str, year: int) -> RegressionModel:
+        step = {"method": method, "fold": EVERY, "resolution": "*", "years": year}
+        return load(*self.folder.glob(fill(paths.MODELS, **step)))[year]

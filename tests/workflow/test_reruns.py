@@ -18,7 +18,7 @@ from builders.runs import (
 )
 from builders.towns import random_town
 
-SCORING = {"score_census", "write_tables"}
+SCORING = {"score_census", "write_residuals", "write_tables"}
 FROM_FIT = {"fit", "predict", "krige", "correct", "write_grids", *SCORING}
 FROM_COVARIATE = {"covariate", "summarise", *FROM_FIT}
 

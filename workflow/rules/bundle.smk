@@ -3,6 +3,7 @@ rule write_bundle:
     input:
         rules.grids.input,
         [table for table in rules.tables.input if table != paths.DOWNLOADS],
+        model_outputs.rasters(),
         lambda _: exported.exported_files(plan) if study.exports.always else [],
     output:
         plan.bundle(),

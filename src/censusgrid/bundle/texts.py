@@ -21,6 +21,8 @@ _MEANINGS = {
     "outlines": "The study area, for totals over other areas with `censusgrid zonal`",
     "compare": "Differences from other products",
     "sdg": "SDG indicator 11.3.1 per cell and per unit",
+    "coefficients": "The regressions' intercepts and slopes",
+    "uncorrected": "The models' densities per km², which do not keep the census counts",
     "stac": "A STAC catalogue of the grids",
     "config.yaml": "Every setting of the run",
     "versions.txt": "The software that made the results",

@@ -4,6 +4,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from censusgrid.config.fields import OneOrMore, Section
 from censusgrid.config.learners import Learners
+from censusgrid.config.regressions import Regressions
 
 
 class Search(Section):
@@ -50,7 +51,12 @@ class Blend(Section):
     """Networks in the ensemble. More make the map depend less on the seed."""
 
 
-SECTIONS: dict[str, type[Section]] = {"blend": Blend, "stepwise": Stepwise, "learners": Learners}
+SECTIONS: dict[str, type[Section]] = {
+    "blend": Blend,
+    "stepwise": Stepwise,
+    "learners": Learners,
+    "regressions": Regressions,
+}
 
 
 def parse_settings(section: str | None, text: str) -> Section | None:

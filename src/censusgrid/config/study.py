@@ -25,6 +25,7 @@ from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
 from censusgrid.config.publication import Publication
+from censusgrid.config.regressions import Regressions
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
 from censusgrid.config.variable import Variable
@@ -72,6 +73,10 @@ class Study(Section):
     """Settings of the stepwise methods."""
     learners: Learners = Field(default_factory=Learners)
     """Settings of `dasymetric_rf`, `xgboost`, `cubist` and `stack`."""
+    regressions: Regressions = Field(default_factory=Regressions)
+    """Settings of `ols` and the geographically weighted regressions."""
+    uncorrected: bool = False
+    """Also write each model's density as it is before kriging and correction."""
     validation: Validation = Field(default_factory=Validation)
     """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)

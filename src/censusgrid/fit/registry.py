@@ -16,6 +16,10 @@ class Method:
     """How its kriged residuals join its density."""
     summarised: bool = False
     """Whether it learns from covariates averaged over units, as every stepwise method does."""
+    absolute: bool = False
+    """Whether its density is in counts per km², as a stepwise method's is, or only relative."""
+    coefficients: bool = False
+    """Whether its model has coefficients to map."""
 
     def steps(self, resolutions: list[int]) -> list[int]:
         return resolutions if self.stepwise else resolutions[-1:]
@@ -23,15 +27,29 @@ class Method:
 
 BASELINE = "areal"
 
+
+def _learner(name: str) -> Method:
+    return Method(f"censusgrid.fit.learners.{name}", "learners", summarised=True, absolute=True)
+
+
+def _regression(name: str) -> Method:
+    module = f"censusgrid.fit.regressions.{name}"
+    return Method(module, "regressions", summarised=True, absolute=True, coefficients=True)
+
+
 METHODS = {
     "blend": Method("censusgrid.fit.blend.method", "blend", residuals="ratio"),
     "rfrk": Method("censusgrid.fit.stepwise.forest", "stepwise", True, "difference"),
     "rf": Method("censusgrid.fit.stepwise.forest", "stepwise", True),
     "mlrk": Method("censusgrid.fit.stepwise.linear", "stepwise", True, "difference"),
     "mlr": Method("censusgrid.fit.stepwise.linear", "stepwise", True),
-    "dasymetric_rf": Method("censusgrid.fit.learners.forest", "learners", summarised=True),
-    "xgboost": Method("censusgrid.fit.learners.boosted", "learners", summarised=True),
-    "cubist": Method("censusgrid.fit.learners.committees", "learners", summarised=True),
-    "stack": Method("censusgrid.fit.learners.stack", "learners", summarised=True),
+    "dasymetric_rf": _learner("forest"),
+    "xgboost": _learner("boosted"),
+    "cubist": _learner("committees"),
+    "stack": _learner("stack"),
+    "ols": _regression("ols"),
+    "gwr": _regression("gwr"),
+    "nngwr": _regression("nngwr"),
+    "anngwr": _regression("anngwr"),
     BASELINE: Method(None),
 }

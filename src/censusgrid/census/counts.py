@@ -5,14 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from censusgrid.census.breakdowns import StatedGroups, reconcile_groups, totals_with_groups
+from censusgrid.census.group_tables import read_groups
 from censusgrid.census.hierarchy import Hierarchy
 from censusgrid.census.reconcile import reconcile
 from censusgrid.census.tables import read_counts
 from censusgrid.census.zones import YearCounts
+from censusgrid.config.breakdowns import LevelCounts
 from censusgrid.config.census import Census
 from censusgrid.config.counts import Counts
 from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats
+from censusgrid.errors import InputError
 
 
 def counts_by_id(
@@ -27,13 +31,41 @@ def read_year(
     census: Census, year: int, hierarchy: Hierarchy, rows: pd.DataFrame, control: str | None = None
 ) -> YearCounts:
     """`rows` are the attributes of the boundaries, which may hold counts themselves."""
+    names = census.breakdowns(year)
+    stated = [StatedGroups(name, groups, []) for name, groups in names.items()]
     counts, notes = [], []
     for level, tier in zip(census.levels, hierarchy.tiers, strict=True):
-        values = np.full(len(tier.ids), np.nan)
+        values, groups = np.full(len(tier.ids), np.nan), {}
         if spec := level.counts_in(year):
-            values, remarks = counts_by_id(spec, year, tier.ids, rows, undated(level.at(year).id))
+            table = year, tier.ids, rows, undated(level.at(year).id)
+            values, remarks = counts_by_id(spec, *table)
             notes += remarks
-        counts.append(values)
+            groups = {name: _groups(spec, name, table, notes) for name in spec.breakdowns}
+        counts.append(totals_with_groups(tier, values, groups, census.mismatch, notes))
+        for each in stated:
+            unknown = np.full((len(tier.ids), len(each.groups)), np.nan)
+            each.counts.append(groups.get(each.name, unknown))
     result = reconcile(hierarchy, counts, year, control, census.mismatch)
     result.notes.extend(notes)
+    result.breakdowns.extend(reconcile_groups(result, b, year, census.mismatch) for b in stated)
     return result
+
+
+def _groups(
+    spec: LevelCounts,
+    name: str,
+    table: tuple[int, list[str], pd.DataFrame, list[str]],
+    notes: list[str],
+) -> Floats:
+    breakdown = spec.breakdowns[name]
+    if shared := (breakdown.path, breakdown.sheet) == (spec.path, spec.sheet):
+        # Reading the totals has accounted for the rows without a polygon.
+        breakdown = breakdown.model_copy(update={"extra_rows": "skip"})
+    try:
+        counts, remarks = read_groups(breakdown, *table)
+    except InputError as error:
+        raise InputError(f"breakdowns.{name}: {error}") from None
+    notes += [] if shared else [f"{name}: {remark}" for remark in remarks]
+    if 0 < (gaps := np.isnan(counts).sum()) < counts.size:
+        notes.append(f"{name}: {gaps:,} unknown cell(s) share what the known counts leave")
+    return counts

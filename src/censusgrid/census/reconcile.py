@@ -10,7 +10,7 @@ from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from censusgrid.errors import InputError, listing
 
 Mismatch = Literal["error", "trust_parent", "trust_children"]
-_TOLERANCE = 1e-7
+TOLERANCE = 1e-7
 
 
 def reconcile(
@@ -27,21 +27,12 @@ def reconcile(
     for depth in depths if mismatch == "trust_parent" else reversed(depths):
         tier, stated = tiers[depth], counts[depth]
         below, complete = _known_below(tiers[depth:], counts[depth:])
-        excess = below - stated
-        slack = _TOLERANCE * np.maximum(stated, below)
-        wrong = (excess > slack) | (complete & (-excess > slack))
-        if not wrong.any():
+        if not (wrong := disagree(stated, below, complete)).any():
             continue
-        cases = listing(
-            f"{tier.ids[index]} ({stated[index]:,.10g} against {below[index]:,.10g})"
-            for index in np.flatnonzero(wrong)
-        )
+        cases = mismatches(tier, wrong, stated, below)
         if mismatch == "error" or (mismatch == "trust_parent" and (below[wrong] == 0).any()):
-            raise InputError(
-                f"In {year}, these counts at the level '{tier.name}' are not the sum of the counts "
-                f"within them: {cases}. Mend the tables or, if they are published so, set "
-                "`census.mismatch` to trust_parent or trust_children."
-            )
+            subject = f"In {year}, these counts at the level '{tier.name}'"
+            raise mismatch_error(subject, "the counts within them", cases)
         if mismatch == "trust_children":
             stated[wrong] = below[wrong]
             notes.append(f"replaced {tier.name} counts by the sums within them: {cases}")
@@ -65,6 +56,26 @@ def reconcile(
             "above. Fill them in (0 where nobody lives), or give a coarser level its `counts`."
         )
     return census
+
+
+def disagree(stated: Floats, parts: Floats, complete: Bools) -> Bools:
+    """Parts that are not `complete` may fall short of what is stated, but not exceed it."""
+    excess, slack = parts - stated, TOLERANCE * np.maximum(stated, parts)
+    return (excess > slack) | (complete & (-excess > slack))
+
+
+def mismatches(tier: Tier, wrong: Bools, stated: Floats, parts: Floats) -> str:
+    return listing(
+        f"{tier.ids[index]} ({stated[index]:,.10g} against {parts[index]:,.10g})"
+        for index in np.flatnonzero(wrong)
+    )
+
+
+def mismatch_error(subject: str, parts: str, cases: str) -> InputError:
+    return InputError(
+        f"{subject} are not the sum of {parts}: {cases}. Mend the tables or, if they are "
+        "published so, set `census.mismatch` to trust_parent or trust_children."
+    )
 
 
 def _parents(coarse: Tier, fine: Tier) -> Ints:

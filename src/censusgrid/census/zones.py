@@ -1,11 +1,12 @@
 """Zones: the groups of units whose count is known, each unit in exactly one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
-from censusgrid.census.hierarchy import Hierarchy
-from censusgrid.core.arrays import Floats, Ints, sum_by
+from censusgrid.census.hierarchy import Hierarchy, Tier
+from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,31 @@ class Zones:
     def __len__(self) -> int:
         return len(self.count)
 
-    def sums(self, per_unit: Floats) -> Floats:
+    def sums(self, per_unit: Floats | Bools) -> Floats:
         return sum_by(self.of_unit, per_unit, len(self))
+
+    def lacks(self, weight: Floats) -> Bools:
+        """Per unit, whether its zone has people to split, but none of `weight` to split them by."""
+        to_split = (self.count > 0) & (np.bincount(self.of_unit) > 1)
+        return (to_split & (self.sums(weight) == 0))[self.of_unit]
+
+    def spread(self, weight: Floats) -> Floats:
+        """The counts per unit, in proportion to `weight` or, in a zone without any, evenly."""
+        weight = np.where(self.sums(weight)[self.of_unit] > 0, weight, 1.0)
+        return self.count[self.of_unit] * ratio(weight, self.sums(weight)[self.of_unit])
+
+    @cached_property
+    def first_units(self) -> Ints:
+        return np.unique(self.of_unit, return_index=True)[1]
+
+    def members(self, tier: Tier) -> Ints:
+        """Per zone, the member that holds it, or one of those that it spans."""
+        return tier.of_unit[self.first_units]
+
+    def determines(self, tier: Tier) -> Bools:
+        """Per member, whether it is made of whole zones, so that its count follows from theirs."""
+        spanning = self.sums(tier.of_unit != self.members(tier)[self.of_unit]) > 0
+        return sum_by(tier.of_unit, spanning[self.of_unit]) == 0
 
     def merged(self, group_of_zone: Ints) -> "Zones":
         _, group = np.unique(group_of_zone, return_inverse=True)
@@ -42,6 +66,29 @@ class Knowledge:
 
 
 @dataclass(frozen=True)
+class Breakdown:
+    """Groups that add up to the counts."""
+
+    name: str
+    groups: list[str]
+    counts: list[Floats]
+    """Per tier, a row per id and a column per group; NaN where unknown."""
+    shares: Floats
+    """A row per unit: the part of its zone's count that is in each group."""
+
+    @classmethod
+    def of(
+        cls, name: str, groups: list[str], counts: list[Floats], zones: Zones, people: Floats
+    ) -> "Breakdown":
+        """`people` has a row per zone."""
+        return cls(name, groups, counts, _shares(people)[zones.of_unit])
+
+
+def _shares(people: Floats) -> Floats:
+    return ratio(people, people.sum(axis=1, keepdims=True), otherwise=1 / people.shape[1])
+
+
+@dataclass(frozen=True)
 class YearCounts:
     """One year's census, consistent across its levels."""
 
@@ -51,6 +98,7 @@ class YearCounts:
     kept_tiers: int
     """How many tiers, from the coarsest, the grid must keep."""
     notes: list[str]
+    breakdowns: list[Breakdown] = field(default_factory=list)
 
     def zones(self, tiers: int) -> Zones:
         """A known member is a zone. The rest of a known parent is one too."""
@@ -72,3 +120,9 @@ class YearCounts:
     def knowledge(self) -> Knowledge:
         training, control = self.zones(len(self.counts)), self.zones(self.kept_tiers)
         return Knowledge(training, control, self.hierarchy.centres)
+
+    def kept_shares(self, breakdown: Breakdown) -> Floats:
+        """Per unit, the shares of the zone that the grid keeps, however it splits that zone."""
+        training, control = self.zones(len(self.counts)), self.zones(self.kept_tiers)
+        people = training.spread(np.ones(self.hierarchy.units))[:, None] * breakdown.shares
+        return _shares(control.sums(people))[control.of_unit]

@@ -3,21 +3,15 @@
 from itertools import pairwise
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
-from censusgrid.config.counts import Counts
+from censusgrid.config.breakdowns import LevelCounts
+from censusgrid.config.counts import covers
 from censusgrid.config.fields import Files, Name, OneOrMore, Section, Yearly
 from censusgrid.config.sources import FileOptions
+from censusgrid.errors import listing
 
 MAX_NESTING = 100
-
-
-def census_years(counts: Counts) -> set[int]:
-    return {year for key in (counts.path, counts.value) if isinstance(key, dict) for year in key}
-
-
-def covers(counts: Counts, year: int) -> bool:
-    return all(year in key for key in (counts.path, counts.value) if isinstance(key, dict))
 
 
 class Level(Section):
@@ -27,10 +21,10 @@ class Level(Section):
     """What tables call this level."""
     id: Yearly[OneOrMore[str]]
     """The column of the boundaries that holds its ids, or several that are joined."""
-    counts: Counts | None = None
+    counts: LevelCounts | None = None
     """Its counts. A level without them only groups."""
 
-    def counts_in(self, year: int) -> Counts | None:
+    def counts_in(self, year: int) -> LevelCounts | None:
         """Unlike a covariate, a count never stands in for another year."""
         return self.counts.at(year) if self.counts and covers(self.counts, year) else None
 
@@ -50,7 +44,11 @@ class Census(Boundaries):
     levels: list[Level] = Field(min_length=1)
     """The hierarchy, from coarse to fine."""
     mismatch: Literal["error", "trust_parent", "trust_children"] = "error"
-    """Which counts to keep where units do not add up to their parent, as rounded counts do."""
+    """Which counts to keep where units or groups do not add up, as rounded counts do."""
+    years: list[NonNegativeInt] = Field(default_factory=list)
+    """The years that were counted. Default: those that the tables have."""
+    extrapolate: bool = False
+    """Allow `years` before the first census or after the last, by continuing the trend."""
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
@@ -58,9 +56,22 @@ class Census(Boundaries):
             raise ValueError("two levels have the same name")
         if not any(level.counts for level in self.levels):
             raise ValueError("at least one level needs `counts`")
+        groups: dict[str, list[str]] = {}
+        for level in self.levels:
+            for name, each in level.counts.breakdowns.items() if level.counts else []:
+                if groups.setdefault(name, list(each.groups)) != list(each.groups):
+                    raise ValueError(
+                        f"the breakdown '{name}' needs the same groups in the same order at every "
+                        f"level: {listing(groups[name])}. Give other groups another name"
+                    )
         return self
 
-    def tables(self, year: int) -> list[Counts | None]:
+    def breakdowns(self, year: int) -> dict[str, list[str]]:
+        """The groups that any level has in a census, by breakdown."""
+        tables = filter(None, self.tables(year))
+        return {name: list(b.groups) for table in tables for name, b in table.breakdowns.items()}
+
+    def tables(self, year: int) -> list[LevelCounts | None]:
         """Per level."""
         return [level.counts_in(year) for level in self.levels]
 
@@ -70,7 +81,8 @@ class Census(Boundaries):
             level.at(year).model_copy(update={"counts": counts})
             for level, counts in zip(self.levels, self.tables(year), strict=True)
         ]
-        return super().at(year).model_copy(update={"levels": levels})
+        alone = {"levels": levels, "years": [], "extrapolate": False}
+        return super().at(year).model_copy(update=alone)
 
     def outline(self) -> "Outline":
         """The part that shapes the units, so that new counts do not rebuild them."""

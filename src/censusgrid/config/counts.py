@@ -69,3 +69,11 @@ class Counts(Downloadable):
 
     Default: `error` in a file, `once` in a column of the boundaries.
     """
+
+
+def census_years(counts: Counts) -> set[int]:
+    return {year for key in (counts.path, counts.value) if isinstance(key, dict) for year in key}
+
+
+def covers(counts: Counts, year: int) -> bool:
+    return all(year in key for key in (counts.path, counts.value) if isinstance(key, dict))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from censusgrid.core.files import replacing
 from censusgrid.core.geotiff import write_frame
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
+from censusgrid.correct.bands import Band, bands_of, batches
 from censusgrid.correct.totals import Total
 from censusgrid.correct.verify import verify
 
@@ -30,7 +32,7 @@ def write_verified(
     """A grid takes its place among the results only once it has passed."""
     with ExitStack() as stack:
         drafts = {size: stack.enter_context(replacing(path)) for size, path in paths.items()}
-        _write(land, counts, drafts, tags, threads)
+        _write(land, bands_of(census), counts, drafts, tags, threads)
         totals = verify(land, census, counts, drafts, threads)
     # Grids of resolutions that the study no longer has would not nest with the new ones.
     current = set(map(Path, paths.values()))
@@ -42,6 +44,7 @@ def write_verified(
 
 def _write(
     land: Land,
+    bands: list[Band],
     counts: Windowed,
     paths: Mapping[int, Path],
     tags: Mapping[str, object],
@@ -49,9 +52,11 @@ def _write(
 ) -> None:
     grid = land.grid
 
-    def of_window(window: int) -> dict[int, Floats]:
-        pieces = land.pieces(window)
-        sums = pieces.per_cell(counts[window]["count"]).reshape(pieces.frame.shape)
+    def of_batch(key: tuple[int, list[Band]]) -> dict[int, Floats]:
+        window, batch = key
+        pieces, total = land.pieces(window), counts[window]["count"]
+        sums = np.stack([pieces.per_cell(band.people(pieces, total)) for band in batch])
+        sums = sums.reshape(len(batch), *pieces.frame.shape)
         inside = np.zeros(pieces.frame.shape, bool)
         inside.ravel()[pieces.cell] = True
         cells, finer = {}, grid.finest
@@ -61,14 +66,19 @@ def _write(
             cells[size], finer = np.where(inside > 0, sums, np.nan).astype(np.float32), size
         return cells
 
-    bands = [f"{tags.get('variable', 'count')} per cell"]
+    names = [f"{tags.get('variable', 'count')} per cell"]
+    names += [f"{band.breakdown}: {band.group}" for band in bands[1:]]
     with ExitStack() as stack:
         rasters = {
-            size: stack.enter_context(writing_cog(path, grid, size, bands, tags, threads))
+            size: stack.enter_context(writing_cog(path, grid, size, names, tags, threads))
             for size, path in paths.items()
         }
-        for window, cells in Lazy(of_window, grid.windows).stream(threads):
+        parts = Lazy(of_batch, list(product(grid.windows, batches(bands))))
+        for (window, batch), cells in parts.stream(threads):
             for size, raster in rasters.items():
-                write_frame(raster, grid.frame(window, size), cells[size][None])
-        for raster in rasters.values():
-            raster.set_band_unit(1, tags.get("unit"))
+                numbers = [band.number for band in batch]
+                write_frame(raster, grid.frame(window, size), cells[size], numbers)
+        for raster, band in product(rasters.values(), bands):
+            raster.set_band_unit(band.number, tags.get("unit"))
+            if band.breakdown:
+                raster.update_tags(band.number, breakdown=band.breakdown, group=band.group)

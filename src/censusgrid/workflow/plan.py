@@ -94,7 +94,12 @@ class Plan:
     def contents(self) -> dict[str, Any]:
         """The fields of `study.json`."""
         listed = self.study.model_dump(include={"name", "variable", "methods", "years"})
-        return listed | {"resolutions": self.study.grid.resolutions}
+        timeline = self.study.timeline
+        return listed | {
+            "resolutions": self.study.grid.resolutions,
+            "counts": {str(year): kind for year, kind in timeline.kinds().items()},
+            "breakdowns": {str(year): timeline.breakdowns(year) for year in timeline.years},
+        }
 
     def mask(self, wildcards: Any) -> Section | None:
         return self.study.mask and of_vintage(self.study.mask, wildcards.mask)
@@ -112,10 +117,12 @@ class Plan:
         return self.study.reference[wildcards.name].at(int(wildcards.year))
 
     def unit_vintage(self, year: int | str) -> str:
-        return vintage(self.study.census.outline(), int(year))
+        return vintage(self.study.census.outline(), self.study.timeline.units_year(int(year)))
 
     def unit_vintages(self) -> list[str]:
-        return sorted({self.unit_vintage(year) for year in self.study.years})
+        """Of every census, so that the grid does not depend on which years are mapped."""
+        outline = self.study.census.outline()
+        return sorted({vintage(outline, year) for year in self.study.census.years})
 
     def units(self, pattern: str, year: int | str) -> str:
         return fill(pattern, vintage=self.unit_vintage(year))
@@ -132,6 +139,21 @@ class Plan:
     def land(self, year: int | str, tile: str | None = None) -> Inputs:
         pieces = fill(self.units(paths.PIECES, year), mask=vintage(self.study.mask, int(year)))
         return {"grid": paths.GRID, keyed("pieces", year): self.tiled(pieces, tile)}
+
+    def sources(self, wildcards: Any) -> Inputs:
+        """Of a year without a census: two censuses, and one's map if their units differ."""
+        study = self.study
+        estimate = study.timeline.estimates[int(wildcards.year)]
+        inputs: Inputs = {
+            keyed("census", year): fill(paths.CENSUS, year=year) for year in estimate.censuses
+        }
+        if study.timeline.redrawn(estimate):
+            published = Step(study.methods[0], EVERY, study.grid.resolutions[-1])
+            inputs["counts"] = self.tiled(published.path(paths.COUNTS, year=estimate.other))
+            for year in estimate.censuses:
+                inputs |= self.land(year)
+                inputs[keyed("polygons", year)] = self.units(paths.POLYGONS, year)
+        return inputs
 
     def covariates(self, year: int | str) -> list[str]:
         """All that can be built without the counts."""
@@ -173,16 +195,18 @@ class Plan:
 
     def findings(self, method: str) -> list[str]:
         sizes = METHODS[method].steps(self.study.grid.resolutions) if METHODS[method].module else []
-        steps = product(self.study.years, (Step(method, EVERY, size) for size in sizes))
+        steps = product(self.study.timeline.counted, (Step(method, EVERY, size) for size in sizes))
         return list(dict.fromkeys(self.fitted(step, paths.FINDINGS, year) for year, step in steps))
 
     def fitted(self, step: Step, pattern: str, year: int | str) -> str:
         """Unless a method pools the years, a change to one leaves the others' fits alone."""
         pooled = getattr(self.study.settings_of(step.method), "pool_years", False)
-        return step.path(pattern, years=EVERY if pooled else year)
+        joins = pooled and int(year) in self.study.timeline.counted
+        return step.path(pattern, years=EVERY if joins else year)
 
     def fitted_years(self, wildcards: Any) -> list[int]:
-        return self.study.years if wildcards.years == EVERY else [int(wildcards.years)]
+        pooled = wildcards.years == EVERY
+        return self.study.timeline.counted if pooled else [int(wildcards.years)]
 
     def folds(self, method: str) -> list[int]:
         validated = method in self.study.validated_methods()

@@ -1,0 +1,160 @@
+"""The groups of a census, made to agree with its totals and across its levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from censusgrid.census.hierarchy import Tier
+from censusgrid.census.raking import fill_gaps, rake
+from censusgrid.census.reconcile import TOLERANCE, Mismatch, disagree, mismatch_error, mismatches
+from censusgrid.census.zones import Breakdown, YearCounts, Zones
+from censusgrid.core.arrays import Bools, Floats, ratio, sum_by
+from censusgrid.errors import InputError, listing
+
+# Lets a group that was rounded to zero everywhere take the few people that its parent states.
+_TRACE = 1e-9
+
+
+@dataclass(frozen=True)
+class StatedGroups:
+    """A breakdown as the tables give it."""
+
+    name: str
+    groups: list[str]
+    counts: list[Floats]
+    """Per tier, a row per id and a column per group; NaN where unknown."""
+
+
+def totals_with_groups(
+    tier: Tier, totals: Floats, breakdowns: dict[str, Floats], mismatch: Mismatch, notes: list[str]
+) -> Floats:
+    """Groups tell a total that is unknown or, under `trust_children`, replace one that differs."""
+    totals, settled = totals.copy(), np.zeros(len(totals), bool)
+    for name, counts in breakdowns.items():
+        sums, complete = np.nansum(counts, axis=1), np.isfinite(counts).all(axis=1)
+        if (told := complete & np.isnan(totals)).any():
+            notes.append(f"took the sum by {name} as the count of {_members(tier, told)}")
+        wrong = ~settled & _off_total(counts, totals) & (mismatch == "trust_children")
+        if wrong.any():
+            cases = mismatches(tier, wrong, totals, sums)
+            notes.append(f"replaced {tier.name} counts by their sums by {name}: {cases}")
+        totals[told | wrong] = sums[told | wrong]
+        settled |= complete
+    return totals
+
+
+def reconcile_groups(
+    census: YearCounts, stated: StatedGroups, year: int, mismatch: Mismatch
+) -> Breakdown:
+    """The totals of `census` stand. What is done to the groups is added to its notes."""
+    if unseen := np.flatnonzero(np.isnan(np.concatenate(stated.counts)).all(axis=0)).tolist():
+        raise InputError(
+            f"In {year}, no count is known for the {stated.name} groups "
+            f"{listing(stated.groups[index] for index in unseen)}. If they were not counted that "
+            "year, give their columns by year, as in `female: {2020: women}`."
+        )
+    fitting = _Fitting(census, census.zones(len(census.counts)), stated, year, mismatch)
+    tiers = census.hierarchy.tiers
+    counts = [fitting.held_to_totals(*each) for each in zip(tiers, stated.counts, strict=True)]
+    people = fitting.filled(counts)
+    for tier, known in reversed(list(zip(tiers, counts, strict=True))):
+        people = fitting.held_to_level(people, tier, known)
+    if mismatch != "error":
+        counts = [
+            np.where(np.isnan(known), np.nan, fitting.sums(tier, people))
+            for tier, known in zip(tiers, counts, strict=True)
+        ]
+    return Breakdown.of(stated.name, stated.groups, counts, fitting.zones, people)
+
+
+@dataclass(frozen=True)
+class _Fitting:
+    """Builds `people`: a row per zone that adds up to its count, and a column per group."""
+
+    census: YearCounts
+    zones: Zones
+    stated: StatedGroups
+    year: int
+    mismatch: Mismatch
+
+    def sums(self, tier: Tier, per_zone: Floats) -> Floats:
+        """Right for the members that are made of whole zones."""
+        return sum_by(self.zones.members(tier), per_zone, len(tier.ids))
+
+    def held_to_totals(self, tier: Tier, counts: Floats) -> Floats:
+        name, counts, whole = self.stated.name, counts.copy(), self.zones.determines(tier)
+        if (adrift := ~whole & np.isfinite(counts).any(axis=1)).any():
+            self._note(f"left out the groups of {_members(tier, adrift)}, whose total is unknown")
+            counts[adrift] = np.nan
+        totals = np.where(whole, self.sums(tier, self.zones.count), np.nan)
+        if (wrong := _off_total(counts, totals)).any():
+            sums = np.nansum(counts, axis=1)
+            cases = mismatches(tier, wrong, totals, sums)
+            if self.mismatch == "error":
+                subject = f"In {self.year}, these counts at the level '{tier.name}'"
+                raise mismatch_error(subject, f"their groups by {name}", cases)
+            self._note(f"rescaled the groups to the counts of {tier.name} {cases}")
+            counts[wrong] *= ratio(totals, sums, otherwise=np.nan)[wrong, None]
+        return counts
+
+    def filled(self, counts: Sequence[Floats]) -> Floats:
+        """A zone's own groups stand. Its gaps share what is left, of it and of its parents."""
+        zones, tiers = self.zones, self.census.hierarchy.tiers
+        people = np.full((len(zones), len(self.stated.groups)), np.nan)
+        for tier, known in zip(tiers, counts, strict=True):
+            member = zones.members(tier)
+            own = (np.bincount(member)[member] == 1)[:, None] & np.isfinite(known[member])
+            people[own] = known[member][own]
+
+        pool, rests, typical = np.full(people.shape, -1), np.empty(0), []
+        for index in range(people.shape[1]):
+            group = replace(self.census, counts=[known[:, index] for known in counts])
+            pools = group.zones(len(tiers))
+            of_zone = pools.of_unit[zones.first_units]
+            pool[:, index] = np.where(of_zone < 0, -1, len(rests) + of_zone)
+            rests = np.concatenate([rests, pools.count])
+            typical.append(ratio(pools.count.sum(), zones.count[of_zone >= 0].sum()))
+
+        gaps = np.isnan(people)
+        guessed = (gaps & (pool < 0)).sum(axis=1) > 1
+        if (guessed := guessed & (zones.count > np.nansum(people, axis=1) * (1 + TOLERANCE))).any():
+            where = _members(tiers[-1], guessed[zones.of_unit])
+            self._note(f"took the study's proportions for the unknown groups of {where}")
+        return fill_gaps(people, zones.count, pool, rests, np.array(typical) + _TRACE)
+
+    def held_to_level(self, people: Floats, tier: Tier, known: Floats) -> Floats:
+        sums = self.sums(tier, people)
+        if not (wrong := abs(sums - known) > TOLERANCE * np.maximum(sums, known)).any():
+            return people
+        cases = listing(
+            f"{tier.ids[at[0]]}, {self.stated.groups[at[1]]} "
+            f"({known[at]:,.10g} against {sums[at]:,.10g})"
+            for at in zip(*np.nonzero(wrong), strict=True)
+        )
+        if self.mismatch == "error":
+            subject = f"In {self.year}, these counts by {self.stated.name} at the level"
+            raise mismatch_error(f"{subject} '{tier.name}'", "the counts within them", cases)
+        if self.mismatch == "trust_children":
+            self._note(f"replaced {tier.name} counts by the sums within them: {cases}")
+            return people
+        self._note(f"rescaled the groups within {tier.name} {cases}")
+        member, totals = self.zones.members(tier), self.zones.count
+        row, group = np.nonzero(np.broadcast_to(wrong.any(axis=1)[member, None], people.shape))
+        cell = np.ravel_multi_index((member[row], group), known.shape)
+        seed, pool = people[row, group] + _TRACE * totals[row], cell.copy()
+        pool[np.isnan(known.ravel()[cell])] = -1
+        people = people.copy()
+        people[row, group] = rake(seed, row, totals, pool, known.ravel())
+        return people
+
+    def _note(self, text: str) -> None:
+        self.census.notes.append(f"{self.stated.name}: {text}")
+
+
+def _off_total(counts: Floats, totals: Floats) -> Bools:
+    return disagree(totals, np.nansum(counts, axis=1), np.isfinite(counts).all(axis=1))
+
+
+def _members(tier: Tier, which: Bools) -> str:
+    return f"{tier.name} {listing((tier.ids[at] for at in np.flatnonzero(which)), 5)}"

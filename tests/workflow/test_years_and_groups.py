@@ -1,0 +1,68 @@
+"""A year between censuses, with groups and redrawn borders, through the real workflow."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+import rasterio
+from builders.runs import censusgrid_run, planned_jobs, write_config
+from builders.strips import strip_bands, strip_settings, write_strip
+from numpy.testing import assert_allclose
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("between")
+    write_strip(folder / "old.gpkg", (0, 150, 400), "pq", "WE")
+    (folder / "old.csv").write_text("street,n,f,m\np,300,300,0\nq,50,0,50\n")
+    keys = {
+        "path": {2010: "old.csv", 2020: "street.csv"},
+        "value": "n",
+        "breakdowns": {"sex": {"=f {0}": "f", "m": "m"}},
+    }
+    tables = {"street": ("street,n,f,m a,10,5,5 b,20,10,10 c,30,15,15 d,40,20,20", keys)}
+    census = {"boundaries": {2010: "old.gpkg", 2020: "strip.gpkg"}}
+    settings = strip_settings(folder, tables, census, years=[2015, 2020])
+    settings["validation"] = {"methods": []}
+    censusgrid_run(write_config(folder, settings), folder / "run", "--cores", "1")
+    return folder, settings
+
+
+def test_the_grid_is_interpolated_and_says_so_everywhere(study):
+    results = study[0] / "run/results"
+    bands = strip_bands(results / "grids/areal/2015/100m.tif")
+    assert_allclose(bands[:2], [[105, 65, 25, 30], [102.5, 55, 7.5, 10]], 1e-6)
+    kinds = {"2015": "interpolated", "2020": "census"}
+    assert {path.name for path in (results / "grids/areal").iterdir()} == set(kinds)
+    for year, kind in kinds.items():
+        with rasterio.open(results / f"grids/areal/{year}/200m.tif") as raster:
+            assert raster.tags()["counts"] == kind
+    contents = json.loads((results / "study.json").read_text())
+    assert contents["counts"] == kinds
+    assert contents["breakdowns"]["2015"] == {"sex": ["=f {0}", "m"]}
+
+    tables = {path.stem: pd.read_csv(path, dtype={"year": str}) for path in results.glob("*/*.csv")}
+    for name in ("totals", "groups"):
+        assert dict(tables[name][["year", "counts"]].to_numpy()) == kinds
+    assert set(tables["accuracy"].year) == {"2020"}
+    row = tables["groups"].query("year == '2015' and id == 'b'").iloc[0]
+    assert (row.group, row.census, row.grid) == ("'=f {0}", pytest.approx(55), pytest.approx(55))
+    assert "interpolated from the censuses of 2010 and 2020" in set(tables["notes"].note)
+    assert (
+        "2015: no census, so the counts are interpolated" in (results / "summary.txt").read_text()
+    )
+
+
+def test_it_is_neither_pooled_nor_validated_and_reruns_nothing_of_a_census(study):
+    folder, settings = study
+    more = {"years": [2015, 2018, 2020], "methods": ["areal", "mlr"], "validation": {}}
+    plan = censusgrid_run(write_config(folder, settings | more), folder / "run", "--dry-run")
+    jobs = planned_jobs(plan)
+    assert {"interpolate/2018", "fit/mlr-all-200m-2018", "score_census/areal-2020"} <= jobs
+    assert not jobs & {"grid", "counts/2020", "interpolate/2015", "write_grids/areal-2020"}
+    jobs_with_inputs = re.findall(r"input: (.*)\n.*\n +log: logs/(.*)\.log", plan)
+    reads = {job: files for files, job in jobs_with_inputs}
+    assert set(re.findall(r"/(20\d\d)\b", reads["fit/mlr-all-200m-all"])) == {"2020"}
+    assert re.findall(r"census/(\d+)", reads["hide_counts"]) == ["2020"]
+    assert not jobs & {"score_census/areal-2015", "score_census/areal-2018"}

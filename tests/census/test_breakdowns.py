@@ -61,6 +61,23 @@ def test_a_breakdown_may_have_its_own_table_and_any_names(tmp_path):
         assert [raster.tags(band)["group"] for band in (4, 5)] == list(names)
 
 
+def test_forty_groups_are_the_same_whatever_the_windows_and_threads(tmp_path):
+    people = np.random.default_rng(0).integers(0, 99, (4, 40))
+    ages = [f"age{index}" for index in range(40)]
+    rows = [
+        ["street", "n", *ages],
+        *([s, p.sum(), *p] for s, p in zip("abcd", people, strict=True)),
+    ]
+    table = " ".join(",".join(map(str, row)) for row in rows)
+    keys = {"value": "n", "breakdowns": {"age": ages}}
+    settings, bands = strip_settings(tmp_path, {"street": (table, keys)}), []
+    for options in ({}, {"window_cells": 2, "threads": 2}):
+        paths = prepare_settings(tmp_path, settings, **options).write("areal")[0]
+        bands.append(strip_bands(paths[100]))
+    assert_allclose(bands[0][1:], people.T, 1e-6)
+    assert bands[0].tobytes() == bands[1].tobytes()
+
+
 def test_groups_of_a_coarser_level_follow_the_finer_totals(tmp_path):
     district = "district,n,f,m W,40,10,30 E,8,2,6", SEX
     bands, _ = mapped(tmp_path, district=district, street=(STREETS, {"value": "n"}))

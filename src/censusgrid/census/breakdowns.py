@@ -139,13 +139,18 @@ class _Fitting:
             self._note(f"replaced {tier.name} counts by the sums within them: {cases}")
             return people
         self._note(f"rescaled the groups within {tier.name} {cases}")
+        return self._raked_to(people, tier, known, wrong.any(axis=1))
+
+    def _raked_to(self, people: Floats, tier: Tier, known: Floats, members: Bools) -> Floats:
         member, totals = self.zones.members(tier), self.zones.count
-        row, group = np.nonzero(np.broadcast_to(wrong.any(axis=1)[member, None], people.shape))
-        cell = np.ravel_multi_index((member[row], group), known.shape)
-        seed, pool = people[row, group] + _TRACE * totals[row], cell.copy()
-        pool[np.isnan(known.ravel()[cell])] = -1
-        people = people.copy()
-        people[row, group] = rake(seed, row, totals, pool, known.ravel())
+        row, group = np.nonzero(np.broadcast_to(members[member, None], people.shape))
+        # A member's unknown groups share one further column, which holds the rest of its count.
+        rest = (self.sums(tier, totals) - np.nansum(known, axis=1)).clip(0)
+        wanted = np.column_stack([known, np.where(np.isnan(known).any(axis=1), rest, np.nan)])
+        column = np.where(np.isnan(known[member[row], group]), known.shape[1], group)
+        pool = np.ravel_multi_index((member[row], column), wanted.shape)
+        seed, people = people[row, group] + _TRACE * totals[row], people.copy()
+        people[row, group] = rake(seed, row, totals, pool, wanted.ravel())
         return people
 
     def _note(self, text: str) -> None:

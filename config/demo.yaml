@@ -2,7 +2,7 @@
 # Its scores show that the workflow runs. They say nothing about accuracy on real data.
 name: simulated_city
 simulated: true
-years: [2010, 2020]
+years: [2010, 2015, 2020] # 2015 has no census, so its counts are interpolated
 grid: {crs: EPSG:32650, resolutions: [1000, 500, 100]}
 
 # Borders, ids and column names all changed between the two censuses.
@@ -14,12 +14,14 @@ census:
       counts:
         path: {2010: district_counts_2010.csv, 2020: district_counts_2020.csv}
         value: {2010: POP2010, 2020: residents}
+        breakdowns: {sex: [female, male]}
     # In 2020 two streets in three have a blank cell. They share the rest of their district.
     - name: street
       id: {2010: ST_CODE, 2020: street_id}
       counts:
         path: {2010: street_counts_2010.csv, 2020: street_counts_2020.csv}
         value: {2010: POP2010, 2020: residents}
+        breakdowns: {sex: [female, male]}
 
 mask: {path: river.gpkg}
 

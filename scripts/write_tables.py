@@ -3,7 +3,7 @@ from pathlib import Path
 from censusgrid.core.files import load, replacing
 from censusgrid.fit.gain import with_gain
 from censusgrid.publish import tables
-from censusgrid.publish.csv_files import labelled, write_csv
+from censusgrid.publish.csv_files import labelled, with_kinds, write_csv
 from censusgrid.publish.summary import spread_notes, summarise, unlearned_notes
 from censusgrid.retrieve.provenance import notes_on
 from censusgrid.workflow.job import Job, inputs_by, run
@@ -31,8 +31,8 @@ def main(job: Job) -> None:
     notes |= dict(zip(job.params.subjects, map(load, job.input.notes), strict=True))
 
     of_the_variable = {
-        "accuracy": tables.accuracy(scores),
-        "totals": tables.totals(totals),
+        "accuracy": with_kinds(tables.accuracy(scores), job.params.kinds),
+        "totals": with_kinds(tables.totals(totals), job.params.kinds),
         "importance": tables.importance(findings),
         "fits": tables.fits(findings),
         "learners": tables.learners(findings),
@@ -40,7 +40,7 @@ def main(job: Job) -> None:
     for name, table in of_the_variable.items():
         write_csv(labelled(table, job.params.variable), job.output[name])
     write_csv(tables.notes(notes), job.output.notes)
-    facts = job.params.simulated, job.params.validated
+    facts = job.params.simulated, job.params.validated, job.params.kinds
     summary = summarise(job.params.name, methods[0], years, scores, notes, *facts)
     with replacing(job.output.summary) as draft:
         draft.write_text(summary, encoding="utf-8")

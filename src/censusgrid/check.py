@@ -13,7 +13,7 @@ from censusgrid.config.fields import Section, nearest_year, order_of, undated
 from censusgrid.config.sources import Source
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
-from censusgrid.errors import InputError
+from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.availability import availability
 from censusgrid.retrieve.cache import Cache
@@ -44,6 +44,8 @@ def check(
         for key, order in orders.items():
             with checks.about(key):
                 say(f"{key}: {availability(order, area, checks.cache)}")
+    for year, estimate in study.timeline.estimates.items():
+        say(f"note: {year} is {estimate.kind} from {listing(estimate.censuses)}")
     for remark in study.stand_ins():
         say(f"note: {remark}")
     return checks.problems
@@ -73,10 +75,10 @@ class _Checks:
                 self.say("census: not read, as it is yet to be downloaded. --online does so.")
                 return None
             census = located(study.census, self.run)
-            laid = survey(census, study.years, study.grid)
+            laid = survey(census, census.years, study.grid)
             cells = sum(laid.grid.frame(window).cells for window in laid.grid.windows)
             self.say(f"grid: {cells:,} cells of {laid.grid.finest} m")
-            for year in study.years:
+            for year in study.timeline.read:
                 with self.about(f"the counts of {year}"):
                     rows, units = laid.of(year)
                     counts = read_year(census.at(year), year, units.hierarchy, rows, study.control)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from censusgrid.census.counts import read_year
 from censusgrid.census.cutting import cut, nest
+from censusgrid.census.interpolation import interpolate
 from censusgrid.census.mask import open_mask
 from censusgrid.census.pieces import Land
 from censusgrid.census.polygons import Polygons
@@ -17,6 +18,7 @@ from censusgrid.config.lineage import reads_counts
 from censusgrid.config.study import Study
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
+from censusgrid.correct.carry import Territory, carry
 from censusgrid.correct.grids import write_verified
 from censusgrid.correct.rescale import correct
 from censusgrid.covariates.build import build_covariate
@@ -74,6 +76,18 @@ class Prepared:
         self, method: str, knowledge: Mapping[int, Knowledge] | None = None
     ) -> dict[int, Windowed]:
         """Counts per finest piece, from the census or from the `knowledge` of a fold."""
+        counted = self.study.timeline.counted
+        counts: dict[int, Windowed] = {}
+        # Estimated counts are no evidence for another year, and have no folds.
+        alone = [[year] for year in self.years if year not in counted and not knowledge]
+        for years in filter(None, [counted, *alone]):
+            together = replace(self, years={year: self.years[year] for year in years})
+            counts |= together._fitted_together(method, knowledge)
+        return dict(sorted(counts.items()))
+
+    def _fitted_together(
+        self, method: str, knowledge: Mapping[int, Knowledge] | None = None
+    ) -> dict[int, Windowed]:
         kind, study, threads = METHODS[method], self.study, self.threads
         evidence = {}
         for year, each in self.years.items():
@@ -111,6 +125,7 @@ class Prepared:
                 size: self.folder / paths.fill(pattern, resolution=size) for size in sizes
             }
             tags = {"method": method, "year": year, **self.study.variable.tags()}
+            tags |= self.study.timeline.tags(year)
             write_verified(each.land, each.census, counts, written[year], tags, self.threads)
         return written
 
@@ -121,7 +136,9 @@ def _surveyed(
     """The study with its downloads in place, and its units and grid."""
     if orders := study.orders():
         fetch_all(study.orders(study.census), folder, Cache.from_environment())
-    laid = survey(located(study.census, folder), study.years, study.grid, threads, window_cells)
+    laid = survey(
+        located(study.census, folder), study.census.years, study.grid, threads, window_cells
+    )
     if orders:
         fetch_all(orders, folder, Cache.from_environment(), Area.of(laid.grid, laid.shapes()))
     return located(study, folder), laid
@@ -156,19 +173,44 @@ def prepare(
         build_covariate(name, spec, grid, list(cuts.values()), path, threads, given)
         return path
 
-    years = {}
-    for year in study.years:
-        label = laid.vintages[year]
-        years[year] = Year(
-            units[label].polygons,
-            land(label, vintage(study.mask, year)),
-            read_year(
-                study.census.at(year), year, units[label].hierarchy, rows[label], study.control
-            ),
+    timeline = study.timeline
+
+    @cache
+    def census(year: int) -> YearCounts:
+        if (estimate := timeline.estimates.get(year)) is None:
+            label = laid.vintages[year]
+            hierarchy = units[label].hierarchy
+            return read_year(study.census.at(year), year, hierarchy, rows[label], study.control)
+        base, other, carried = estimate.base, estimate.other, None
+        if timeline.redrawn(estimate):
+            carried = carry(territory(other), mapped(other), territory(base), threads)
+        return interpolate(estimate, census(base), census(other), carried)
+
+    def territory(year: int) -> Territory:
+        label = laid.vintages[timeline.units_year(year)]
+        pieces = land(label, vintage(study.mask, year))
+        return Territory(year, census(year), units[label].polygons, pieces)
+
+    @cache
+    def mapped(year: int) -> Windowed:
+        years = timeline.counted if year in timeline.counted else [year]
+        return prepared(years)._fitted_together(study.methods[0])[year]
+
+    def prepared(years: list[int]) -> Prepared:
+        given = {year: of_year(year) for year in years}
+        return Prepared(study, folder, given, threads, list(cuts.values()))
+
+    def of_year(year: int) -> Year:
+        ground = territory(year)
+        return Year(
+            ground.polygons,
+            ground.land,
+            ground.census,
             Stack(
                 covariate(name, covariate_vintage(study, name, year))
                 for name, spec in study.covariates.items()
                 if not spec.intermediate and not reads_counts(spec)
             ),
         )
-    return Prepared(study, folder, years, threads, list(cuts.values()))
+
+    return prepared(study.years)

@@ -77,7 +77,7 @@ def test_where_takes_a_flag(tmp_path):
         ("methods: [forest]", "methods: no method forest; there are "),
         ("methods: [rf, rf]", "methods: one is listed twice"),
         ("control: ward", "control: no level 'ward'; there are street"),
-        ("years: 2015", "years: no level has counts for 2015"),
+        ("years: 2025", "years: no level has counts for 2025"),
         ("methods: rf\nvalidation: {methods: [mlr]}", "validation.methods: mlr is not in"),
         ("mask: {}", "mask.path: this key is required"),
         ("covariates: {a: {path: a.tif}}", "covariates.a: `kind` is required"),

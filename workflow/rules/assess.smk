@@ -1,11 +1,13 @@
 rule hide_counts:
     """Merge zones for validation, so that each fold's finer counts are unknown in every year."""
     input:
-        censuses=expand(paths.CENSUS, year=study.years),
-        polygons=[plan.units(paths.POLYGONS, year) for year in study.years],
+        censuses=expand(paths.CENSUS, year=study.timeline.counted),
+        polygons=[plan.units(paths.POLYGONS, year) for year in study.timeline.counted],
     output:
-        folds=expand(paths.FOLDS, year=study.years),
-        knowledge=expand(paths.KNOWLEDGE, year=study.years, fold=range(study.validation.folds)),
+        folds=expand(paths.FOLDS, year=study.timeline.counted),
+        knowledge=expand(
+            paths.KNOWLEDGE, year=study.timeline.counted, fold=range(study.validation.folds)
+        ),
     log:
         "logs/hide_counts.log",
     conda:
@@ -14,7 +16,7 @@ rule hide_counts:
         mem_mb=effort.memory,
         runtime=30,
     params:
-        years=study.years,
+        years=study.timeline.counted,
         folds=study.validation.folds,
         seed=study.seed,
         code=code_digest("hide_counts"),

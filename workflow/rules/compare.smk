@@ -50,7 +50,7 @@ rule compare_product:
             name: settings(each) for name, each in compared.references(wildcards).items()
         },
         stamps=lambda wildcards: plan.stamps(*compared.references(wildcards).values()),
-        tags=lambda _: plan.tags(),
+        tags=lambda wildcards: plan.tags(wildcards.year),
         code=code_digest("compare_product"),
     script:
         "../../scripts/compare_product.py"

@@ -45,7 +45,7 @@ rule write_grids:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        tags=lambda wildcards: plan.tags() | study.timeline.tags(int(wildcards.year)),
+        tags=lambda wildcards: plan.tags(wildcards.year),
         code=code_digest("write_grids"),
     script:
         "../../scripts/write_grids.py"

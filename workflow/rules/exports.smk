@@ -44,7 +44,7 @@ rule write_exports:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.6),
     params:
-        tags=lambda _: {"method": study.methods[0], **plan.tags()},
+        tags=lambda wildcards: {"method": study.methods[0], **plan.tags(wildcards.year)},
         seed=study.seed,
         code=code_digest("write_exports"),
     script:

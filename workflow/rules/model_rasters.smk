@@ -13,7 +13,7 @@ rule write_coefficients:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        tags=lambda _: plan.tags(),
+        tags=lambda wildcards: plan.tags(wildcards.year),
         code=code_digest("write_coefficients"),
     script:
         "../../scripts/write_coefficients.py"
@@ -34,7 +34,7 @@ rule write_uncorrected:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        tags=lambda _: plan.tags(),
+        tags=lambda wildcards: plan.tags(wildcards.year),
         code=code_digest("write_uncorrected"),
     script:
         "../../scripts/write_uncorrected.py"

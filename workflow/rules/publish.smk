@@ -59,6 +59,7 @@ rule write_tables:
         variable=lambda _: study.variable.tags(),
         methods=study.methods,
         years=study.years,
+        kinds=lambda _: study.timeline.kinds(),
         has_covariates=bool(study.covariates),
         subjects=lambda _: list(inputs.notes()),
         stand_ins=study.stand_ins(),

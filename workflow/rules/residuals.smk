@@ -16,7 +16,7 @@ rule write_residuals:
         ENVIRONMENT
     params:
         methods=model_outputs.methods(),
-        years=study.years,
+        years=study.timeline.counted,
         seed=study.seed,
         variable=lambda _: study.variable.tags(),
         code=code_digest("write_residuals"),

@@ -46,7 +46,7 @@ def select_rows(
     if spec.absent_rows != "unknown" and all(cells.empty for cells in kept):
         raise InputError(f"{sources(tables)} has no rows below its header.")
     for name in spec.where:
-        kept = _keep_wanted(tables, kept, spec.where, name, notes)
+        kept = keep_wanted(tables, kept, spec.where, name, notes)
     if year_column is not None:
         if spec.absent_rows != "unknown":
             stacked = pd.concat(kept, ignore_index=True)
@@ -91,7 +91,7 @@ def sources(tables: Sequence[Table]) -> str:
     return listing((table.source for table in tables), limit=3)
 
 
-def _keep_wanted(
+def keep_wanted(
     tables: Sequence[Table], kept: list[pd.DataFrame], where: Where, name: str, notes: list[str]
 ) -> list[pd.DataFrame]:
     wanted = where[name]
@@ -135,7 +135,8 @@ def _require_year(tables: Sequence[Table], dates: pd.Series, year: int) -> None:
     if year not in years:
         raise InputError(
             f"{sources(tables)} has no row for {year}. Its years are: {listing(years, limit=60)}. "
-            "If this level was not counted that year, set `absent_rows: unknown`."
+            "If this level was not counted that year, set `absent_rows: unknown`; "
+            "if none was, list the censuses in `census.years`."
         )
 
 

@@ -31,15 +31,17 @@ def read_counts(
     unit_ids: Sequence[str],
     boundaries: pd.DataFrame,
     level_id: Sequence[str],
+    tables: Sequence[Table] = (),
 ) -> CountTable:
     """The count of each of `unit_ids`. `spec` has been through `.at(year)`.
 
     `boundaries` is the table if `spec` has no path, and `level_id` stands in for a missing `id`.
+    `tables` are its files, if they have been read already.
     """
     notes: list[str] = []
     units = list(dict.fromkeys(unit_ids))
     id_columns = undated(spec.id) if spec.id else level_id
-    tables = _read_tables(spec, id_columns, boundaries)
+    tables = tables or read_tables(spec, id_columns, boundaries)
     source = sources(tables)
 
     rows = select_rows(tables, spec, id_columns, year, notes)
@@ -68,8 +70,10 @@ def read_counts(
     return CountTable(counts, notes)
 
 
-def _read_tables(spec: Counts, id_columns: Sequence[str], boundaries: pd.DataFrame) -> list[Table]:
-    named = [*id_columns, undated(spec.value), undated(spec.year), *spec.where]
+def read_tables(
+    spec: Counts, id_columns: Sequence[str], boundaries: pd.DataFrame, further: Sequence[str] = ()
+) -> list[Table]:
+    named = [*id_columns, undated(spec.value), undated(spec.year), *spec.where, *further]
     names = list(dict.fromkeys(name for name in named if name is not None))
     if spec.path is None:
         return [frame_table("The boundary file", boundaries, names)]

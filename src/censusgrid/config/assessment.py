@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from censusgrid.config.census import Boundaries, census_years, covers
-from censusgrid.config.counts import Counts
+from censusgrid.config.census import Boundaries
+from censusgrid.config.counts import Counts, census_years, covers
 from censusgrid.config.fields import OneOrMore, Section, Yearly
 from censusgrid.config.presets import Catalogued
 from censusgrid.config.sources import Source

@@ -13,9 +13,9 @@ from pydantic import (
 )
 
 from censusgrid.config.assessment import Reference, Validation
-from censusgrid.config.census import Census, GridSettings, census_years, covers
+from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.comparison import ComparedProduct
-from censusgrid.config.counts import Counts
+from censusgrid.config.counts import Counts, census_years
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
 from censusgrid.config.exports import Exports
@@ -28,6 +28,7 @@ from censusgrid.config.publication import Publication
 from censusgrid.config.regressions import Regressions
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
+from censusgrid.config.timeline import Timeline, settle_censuses
 from censusgrid.config.variable import Variable
 from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
@@ -54,7 +55,7 @@ class Study(Section):
     variable: Variable = Field(default_factory=Variable.population)
     """What is counted. Default: population, in people."""
     years: list[NonNegativeInt] = Field(default_factory=list)
-    """The years to map. Default: those of the counts, or 0 if they name none."""
+    """The years to map, also between censuses. Default: those of the counts, or 0 if none."""
     census: Census
     """The boundaries and the tables of counts."""
     grid: GridSettings = Field(default_factory=GridSettings)
@@ -120,13 +121,12 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _settle_years(self) -> Self:
-        tables = [level.counts for level in self.census.levels if level.counts]
-        years = set(self.years) or _years_of(tables) or {UNDATED}
+        tables: list[Counts] = [level.counts for level in self.census.levels if level.counts]
+        years = set(self.years or self.census.years) or _years_of(tables) or {UNDATED}
         self.years[:] = sorted(years)
-        for year in self.years:
-            if not any(covers(table, year) for table in tables):
-                raise ValueError(f"years: no level has counts for {year}")
-        if len(years) > 1 and not all(census_years(table) or table.year for table in tables):
+        settle_censuses(self.census, self.years)
+        several = len(years | set(self.timeline.read)) > 1
+        if several and not all(census_years(table) or table.year for table in tables):
             raise ValueError(
                 "census.levels: with several years, `counts` needs a `year` column, "
                 "or a `value` or `path` per year"
@@ -161,6 +161,10 @@ class Study(Section):
             self.sdg.built_period(self.covariates, self.years)
         return self
 
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self.years, self.census)
+
     def orders(self, *sections: Section) -> "dict[str, Download | Extract]":
         """What must be downloaded for the study's years, by key. Default `sections`: all."""
         if not self._orders:
@@ -171,7 +175,10 @@ class Study(Section):
             *self.covariates.values(),
             *self.compare.values(),
         ]
-        used = [layer.at(year) for layer in layers if layer for year in self.years]
+        used = [layer.at(year) for layer in layers if layer for year in self.timeline.modelled]
+        if self.census in layers:
+            used += map(self.census.at, self.timeline.read)
+            used += map(self.census.outline().at, self.census.years)
         for reference in [] if sections else self.reference.values():
             used += map(reference.at, filter(reference.covers, self.years))
         keys = (order_of(path) for section in used for path in section.files())
@@ -195,7 +202,7 @@ class Study(Section):
         return [
             f"{year} uses {name} of {nearest_year(layer.dates(), year)}"
             for name, layer in layers.items()
-            for year in self.years
+            for year in (self.timeline.counted if name == "boundaries" else self.years)
             if layer and layer.dates() and year not in layer.dates()
         ]
 

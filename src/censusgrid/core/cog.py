@@ -39,6 +39,8 @@ def writing_cog(
             driver="COG",
             compress="deflate",
             level=1,
+            # A block holds every band, so many bands need smaller blocks.
+            blocksize=512 if len(bands) <= 4 else 128,
             overview_resampling=overviews,
             bigtiff="if_safer",
             num_threads=threads,

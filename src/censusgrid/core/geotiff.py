@@ -70,9 +70,11 @@ def create(
     )
 
 
-def write_frame(raster: DatasetWriter, frame: Frame, bands: Floats) -> None:
+def write_frame(
+    raster: DatasetWriter, frame: Frame, bands: Floats, numbers: list[int] | None = None
+) -> None:
     window = Window.from_slices(*_extent(raster, frame.crs).overlap(frame))
-    raster.write(bands.astype(raster.dtypes[0], copy=False), window=window)
+    raster.write(bands.astype(raster.dtypes[0], copy=False), numbers, window=window)
 
 
 def read_frame(path: str | Path, frame: Frame, bands: list[int]) -> Floats:

@@ -24,6 +24,10 @@ class Contents:
     years: list[int]
     resolutions: list[int]
     """From coarse to fine."""
+    counts: dict[str, str]
+    """By year: `census`, `interpolated` or `extrapolated`."""
+    breakdowns: dict[str, dict[str, list[str]]]
+    """By year: the groups of each breakdown, in the order of the bands after the first."""
 
     def grid(self, method: str, year: int, resolution: int) -> str:
         """Its path from the folder of this file."""

@@ -4,7 +4,7 @@ import csv
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from censusgrid.core.files import replacing
 
@@ -18,6 +18,12 @@ def labelled(table: Table, labels: Mapping[str, str]) -> Table:
     """With a further column per label, such as the variable's tags."""
     yield [*next(table), *labels]
     yield from ([*row, *labels.values()] for row in table)
+
+
+def with_kinds(table: Table, kinds: Mapping[Any, str]) -> Table:
+    """With a column that says whether the `year` of the row is a census."""
+    yield [*(header := next(table)), "counts"]
+    yield from ([*row, kinds[row[header.index("year")]]] for row in table)
 
 
 def write_csv(table: Table, path: str | Path) -> None:

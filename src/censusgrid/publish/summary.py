@@ -19,6 +19,7 @@ def summarise(
     notes: Mapping[str, Iterable[str]],
     simulated: bool = False,
     validated: bool = True,
+    kinds: Mapping[int, str] | None = None,
 ) -> str:
     lines = [f"{name}: the published grids are in results/grids/{published}/."]
     if simulated:
@@ -26,6 +27,8 @@ def summarise(
     for year in years:
         of_year = [score for score in scores if score.year == year]
         verdict, *details = _held_out(published, of_year, validated)
+        if kinds and kinds[year] != "census":
+            verdict = f"no census, so the counts are {kinds[year]} and not validated."
         lines.append(f"{year}: {verdict}" if year else verdict[0].upper() + verdict[1:])
         lines += details + _references(published, of_year)
     remarks = [f"  {subject}: {note}" for subject, each in notes.items() for note in each]

@@ -36,7 +36,8 @@ class ComparisonPlan:
         inputs["raw"] = plan.raw(*self.references(wildcards).values())
         for method in plan.study.methods:
             inputs[keyed("grids", method)] = plan.grids(method, year)
-        validated = plan.study.validated_methods()
+        is_census = int(year) in plan.study.timeline.counted
+        validated = plan.study.validated_methods() if is_census else []
         inputs["scores"] = [fill(paths.CENSUS_SCORES, method=each, year=year) for each in validated]
         inputs["folds"] = [fill(paths.FOLDS, year=year)] if validated else []
         return inputs

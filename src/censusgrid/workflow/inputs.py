@@ -90,7 +90,7 @@ class RuleInputs:
             "scores": [
                 fill(paths.CENSUS_SCORES, method=method, year=year)
                 for method in scored
-                for year in study.years
+                for year in study.timeline.counted
             ]
             + [
                 fill(paths.REFERENCE_SCORES, name=name, year=year)

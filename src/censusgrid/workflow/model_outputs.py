@@ -34,7 +34,7 @@ class ModelOutputs:
 
     def write_residuals(self, _: Any) -> Inputs:
         inputs: Inputs = {}
-        for year in self.plan.study.years:
+        for year in self.plan.study.timeline.counted:
             inputs |= self.plan.land(year) | {keyed("census", year): fill(paths.CENSUS, year=year)}
             for method in self.methods():
                 inputs[keyed("sums", (method, year))] = self._tiles(paths.TREND_SUMS, method, year)

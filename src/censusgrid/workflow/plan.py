@@ -91,9 +91,10 @@ class Plan:
         files = [path for path in _files(sections) if not order_of(path)]
         return list(map(os.path.relpath, files)) if self.simulated else with_sidecars(files)
 
-    def tags(self) -> dict[str, str]:
+    def tags(self, year: int | str | None = None) -> dict[str, str]:
         """What every raster of counts says of itself."""
-        return self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
+        tags = self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
+        return tags if year is None else tags | self.study.timeline.tags(int(year))
 
     def contents(self) -> dict[str, Any]:
         """The fields of `study.json`."""

@@ -16,7 +16,7 @@ from censusgrid.fit.regressions.bandwidth import best_bandwidth
 from censusgrid.fit.regressions.local import Observations
 from censusgrid.fit.regressions.model import CoefficientField, RegressionModel
 from censusgrid.fit.stepwise.model import Columns
-from censusgrid.fit.stepwise.summaries import all_columns
+from censusgrid.fit.stepwise.summaries import all_columns, stored_bandwidths
 from censusgrid.fit.stepwise.training import zone_rows
 from censusgrid.fit.task import Evidence, Fit, Model, Task
 
@@ -105,7 +105,7 @@ class Regression:
 def training_rows(evidence: Evidence) -> tuple[Columns, Floats, Rows]:
     """The layers that vary, their floors, and the zones' means above those."""
     covariates = evidence.covariates
-    stored = next(iter(evidence.summaries.values()))["bandwidths"].tolist()
+    stored = stored_bandwidths(evidence.summaries)
     varying = shared_layers([covariates])
     chosen = [each for each in all_columns(covariates, stored[:1]) if each.layer in varying]
     columns = Columns(chosen, stored)

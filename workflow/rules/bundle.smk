@@ -4,6 +4,7 @@ rule write_bundle:
         rules.grids.input,
         [table for table in rules.tables.input if table != paths.DOWNLOADS],
         model_outputs.rasters(),
+        expand(paths.DIFFERENCES, name=study.compare, year=study.years),
         lambda _: exported.exported_files(plan) if study.exports.always else [],
     output:
         plan.bundle(),

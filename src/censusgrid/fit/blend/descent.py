@@ -1,35 +1,44 @@
 """Train one network by Adam on a full batch."""
 
+from typing import Protocol
+
 import numpy as np
 
 from censusgrid.core.arrays import Floats
 from censusgrid.fit.blend.networks import softplus, with_ones
-from censusgrid.fit.blend.objective import Objective
 
-_UNITS = 16
 _DECAY_AT_100_ZONES = 0.02
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.98
 _COOLING_SHARE = 0.4
 
 
+class Loss(Protocol):
+    @property
+    def target(self) -> Floats:
+        """The more values it has, the less the weights decay."""
+
+    def slope(self, density: Floats, sharpening: float) -> Floats: ...
+
+
 def descend(
     inputs: Floats,
-    objective: Objective,
+    objective: Loss,
     input_decay: Floats,
     sharpening: float,
     schedule: tuple[int, float],
     random: np.random.Generator,
+    units: int = 16,
 ) -> tuple[Floats, Floats]:
     """`schedule` is the number of steps and their size. Returns one member of `Networks`."""
     count, (steps, rate) = len(inputs), schedule
     inputs = with_ones(inputs)
-    size = _UNITS * (count + 1)
-    weights, gradient, decay, mean, square = np.zeros((5, size + _UNITS + 1), np.float32)
+    size = units * (count + 1)
+    weights, gradient, decay, mean, square = np.zeros((5, size + units + 1), np.float32)
     (hidden, output), (hidden_slope, output_slope), (hidden_decay, output_decay) = (
-        (flat[:size].reshape(_UNITS, -1), flat[size:]) for flat in (weights, gradient, decay)
+        (flat[:size].reshape(units, -1), flat[size:]) for flat in (weights, gradient, decay)
     )
     hidden[:] = random.normal(size=hidden.shape) * [*[0.3 / count**0.5] * count, 0.5]
-    output[:-1] = random.normal(size=_UNITS) * 0.1
+    output[:-1] = random.normal(size=units) * 0.1
     strength = _DECAY_AT_100_ZONES * (100 / len(objective.target)) ** 0.5
     hidden_decay[:, :-1], output_decay[:-1] = strength * input_decay, strength
 

@@ -34,9 +34,11 @@ def blur_cells(layer: Layer, cell_size: float) -> float:
     return min(sigma, _MAX_CELLS)
 
 
-def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: Ints) -> Floats:
-    """Row 2i is layer i in the `cells`, and row 2i + 1 its surroundings."""
-    features = np.empty((2 * len(names), len(cells)), np.float32)
+def read_features(
+    covariates: Stack, names: Sequence[str], frame: Frame, cells: Ints, surroundings: bool = True
+) -> Floats:
+    """Row 2i is layer i in the `cells`, and row 2i + 1 its `surroundings`, or else 0."""
+    features = np.zeros((2 * len(names), len(cells)), np.float32)
     if not features.size:
         return features
     own = [blur_cells(covariates.layers[name], frame.size) for name in names]
@@ -57,7 +59,7 @@ def read_features(covariates: Stack, names: Sequence[str], frame: Frame, cells: 
         return blurred((~outside).astype(np.float32), sigma) if sigma and outside.any() else 1.0
 
     for index, (layer, sigma) in enumerate(zip(layers, own, strict=True)):
-        for offset, width in enumerate([sigma, math.hypot(sigma, context)]):
+        for offset, width in enumerate([sigma, math.hypot(sigma, context)][: 1 + surroundings]):
             features[2 * index + offset] = blurred(layer, width) / inside_share(width)
     return features
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from censusgrid.core.threads import in_order
 from censusgrid.covariates.stack import shared_layers
 from censusgrid.fit.blend.diagnosis import importance, train_and_test_r2
 from censusgrid.fit.blend.ensemble import Trainer
+from censusgrid.fit.blend.features import read_features
 from censusgrid.fit.blend.model import BlendModel, Uniform
 from censusgrid.fit.blend.networks import Networks
 from censusgrid.fit.blend.pool import choose_zones, draw_pool
@@ -35,7 +37,8 @@ def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
     centres = knowledge.zone_centres(land.unit_area)
     zones = [choose_zones(centres, usable, stream) for stream in streams]
     wanted = np.any(zones, axis=0)
-    pool = draw_pool(evidence, layers, wanted, task.seed, task.threads)
+    read = partial(read_features, evidence.covariates, layers)
+    pool = draw_pool(evidence, read, wanted, task.seed, task.threads)
     described = [evidence.covariates.layers[name] for name in layers]
     scaling = Scaling.of(pool.features, described, pool.share)
     pool = replace(pool, features=scaling.apply(pool.features))

@@ -1,14 +1,14 @@
 """The bounded sample of zones and cells that `blend` learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
+from censusgrid.core.grid import Frame
 from censusgrid.core.sampling import systematic
 from censusgrid.core.threads import in_order
-from censusgrid.fit.blend.features import read_features
 from censusgrid.fit.task import Evidence
 
 _POOL_CELLS = 200_000
@@ -45,11 +45,16 @@ def choose_zones(centres: Floats, usable: Bools, random: np.random.Generator) ->
 
 
 def draw_pool(
-    evidence: Evidence, layers: Sequence[str], wanted: Bools, seed: int, threads: int
+    evidence: Evidence,
+    read: Callable[[Frame, Ints], Floats],
+    wanted: Bools,
+    seed: int,
+    threads: int,
+    per_zone: float | None = None,
 ) -> Pool:
-    """About equally many cells from each wanted zone."""
+    """About equally many cells from each wanted zone, with the features that `read` gives."""
     land, zones = evidence.land, evidence.knowledge.training
-    per_zone = max(_POOL_CELLS / wanted.sum(), _MIN_CELLS_PER_ZONE)
+    per_zone = per_zone or max(_POOL_CELLS / wanted.sum(), _MIN_CELLS_PER_ZONE)
     per_area = ratio(per_zone * wanted, zones.sums(land.unit_habitable))
 
     def of_window(window: int) -> tuple[Floats, Ints, Floats]:
@@ -57,7 +62,7 @@ def draw_pool(
         zone = zones.of_unit[pieces.unit]
         order = np.argsort(zone, kind="stable")
         drawn, stands_for = systematic(order, pieces.habitable * per_area[zone], random)
-        features = read_features(evidence.covariates, layers, pieces.frame, pieces.cell[drawn])
+        features = read(pieces.frame, pieces.cell[drawn])
         return features, zone[drawn], pieces.habitable[drawn] * stands_for
 
     parts = zip(*in_order(of_window, land.grid.windows, threads), strict=True)

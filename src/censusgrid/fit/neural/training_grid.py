@@ -30,7 +30,7 @@ _REACH_PIXELS = 2
 
 @dataclass(frozen=True)
 class _Blocks:
-    """A window's usable cells, in blocks: those of one pixel, or each by itself if pixels are small."""
+    """A window's usable cells, in blocks: a large pixel's cells, or else each by itself."""
 
     cell: Ints
     block: Ints

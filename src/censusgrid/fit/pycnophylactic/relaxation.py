@@ -32,7 +32,7 @@ def relax(mesh: Mesh, count: Floats, density: Floats) -> Floats:
     # Four neighbours, and a factor of two that keeps the chequerboard pattern from growing.
     pull = share / 8
     around = mesh.per_cell(pull)
-    stay = 1 - sum(around[mesh.cell + offset] for offset in (-columns, -1, 1, columns))
+    stay = 1 - np.sum([around[mesh.cell + offset] for offset in (-columns, -1, 1, columns)], 0)
     fixed = (
         mesh.cell.astype(np.uint32),
         pull,

@@ -84,6 +84,8 @@ def check_nobody_lives_in_water(town, groups, finest, cells):
 @pytest.mark.parametrize("method", METHODS)
 def test_counts_are_kept_grids_nest_and_water_is_empty(case, method):
     town, prepared = case
+    if method == "weighted" and not prepared.study.covariates:
+        pytest.skip("its config is refused without a covariate")
     for year, counts in prepared.counts(method).items():
         given, groups = prepared.years[year], kept_groups(town, year)
         paths = {size: town.folder / f"{size}.tif" for size in prepared.study.grid.resolutions}
@@ -160,7 +162,8 @@ def test_extreme_censuses_keep_their_total(tmp_path, method, oddity):
 def test_windows_that_units_only_touch_or_skip_stay_empty(tmp_path, method):
     town = random_town(tmp_path)
     shapes = [box(0, 0, 1000, 1000), box(3000, 2000, 4000, 3000), box(2000, 2000, 3000, 3000)]
-    layers = {key: town.settings[key] for key in ("covariates", "mask", "stepwise", "learners")}
+    keys = "covariates", "mask", "stepwise", "learners", "weighted"
+    layers = {key: town.settings[key] for key in keys}
     prepared = prepare_units(tmp_path, shapes, 10, counts=[10, 200, 3000], **layers)
     grid = read_band(prepared.write(method)[2020][100])
     expected = [[0, 0, 3000, 200], [0, 0, 0, 0], [10, 0, 0, 0]]

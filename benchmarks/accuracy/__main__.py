@@ -19,7 +19,11 @@ TITLES = {name: f"`{name}`" for name in METHODS}
 TITLES |= {FOREST: "WorldPop forest", ARTICLE: "Article, in R"}
 COST = "CPU seconds"
 # What a user would choose from the layers' meaning alone.
-WEIGHTS = {}
+WEIGHTS = {
+    "cologne": {"by": "zoning", "classes": {"residential": 1, "inner_residential": 2, "mixed": 1}},
+    "flanders": {"by": "built"},
+    "china": {"by": "lights"},
+}
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class _Checks:
     def layers(self, grid: Grid) -> None:
         study = self.study
         layers: dict[str, Section | None] = {"mask": study.mask}
+        layers |= {"training_grid": study.training_grid}
         layers |= {f"covariates.{name}": each for name, each in study.covariates.items()}
         layers |= {f"reference.{name}": each for name, each in study.reference.items()}
         layers |= {f"compare.{name}": each for name, each in study.compare.items()}

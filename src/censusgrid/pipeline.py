@@ -100,6 +100,7 @@ class Prepared:
         findings = None
         for size in kind.steps(study.grid.resolutions):
             task = Task(evidence, size, study.settings_of(method), study.seed, threads, findings)
+            task = replace(task, training_grid=study.training_grid)
             fitted = fit(method, task) if kind.module else None
             findings = fitted.findings if fitted else None
             for year, given in evidence.items():

@@ -96,6 +96,7 @@ def random_town(
         "mask": {"vector": {"path": "water.gpkg"}, "raster": {"path": "water.tif"}}.get(mask),
         "covariates": covariates,
         "methods": ["rfrk"],
+        "weighted": {"by": "lights"},
         "stepwise": {"trees": 8, "bandwidth": 400},
         "learners": {"trees": 8, "rounds": 10, "committees": 2, "folds": 3},
     }

@@ -120,6 +120,7 @@ def lit_squares(tmp_path):
         [box(x, y, x + 400, y + 400) for x, y in corners],
         counts=truth.reshape(6, 4, 6, 4).sum((1, 3)).ravel(),
         covariates={"lights": {"kind": "raster", "path": "lights.tif"}},
+        weighted={"by": "lights"},
     )
     return prepared, truth
 
@@ -130,7 +131,9 @@ def test_a_linear_truth_is_recovered_cell_by_cell(lit_squares, method):
     np.testing.assert_allclose(read_band(prepared.write(method)[2020][100]), truth, rtol=1e-4)
 
 
-@pytest.mark.parametrize("method", [name for name in METHODS if name != BASELINE])
+@pytest.mark.parametrize(
+    "method", [name for name in METHODS if name not in (BASELINE, "pycnophylactic")]
+)
 def test_every_method_beats_the_baseline_given_a_good_covariate(lit_squares, method):
     prepared, truth = lit_squares
     own, even = (read_band(prepared.write(name)[2020][100]) for name in (method, BASELINE))

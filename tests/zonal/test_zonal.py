@@ -38,9 +38,9 @@ def publish(prepared):
     year = prepared.years[2020]
     outline = dissolved(year.polygons.shapes)
     write_outline(outline, year.land.grid.crs, results / "outlines/2020.parquet")
-    Contents("town", Variable.population().model_dump(), ["areal"], [2020], list(paths), {}, {}).save(
-        results / "study.json"
-    )
+    Contents(
+        "town", Variable.population().model_dump(), ["areal"], [2020], list(paths), {}, {}
+    ).save(results / "study.json")
     return paths
 
 
@@ -216,7 +216,9 @@ def test_a_grid_needs_its_own_outline(pair, zonal, tmp_path, tmp_path_factory):
         write_outline(np.array([other]), CRS, tmp_path / "results/outlines/2020.parquet")
         with pytest.raises(SystemExit, match="not from one run"):
             zonal(pair, shapes)
-    Contents("town", {}, ["blend"], [2020], [200, 100], {}, {}).save(tmp_path / "results/study.json")
+    Contents("town", {}, ["blend"], [2020], [200, 100], {}, {}).save(
+        tmp_path / "results/study.json"
+    )
     with pytest.raises(SystemExit, match="earlier run"):
         zonal(pair, shapes)
 

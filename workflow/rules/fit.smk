@@ -23,6 +23,7 @@ rule fit:
     """Learn a density from the counts and covariates."""
     input:
         unpack(inputs.fit),
+        raw=lambda wildcards: plan.raw(plan.training_grid(wildcards)),
     output:
         models=paths.MODELS,
         findings=paths.FINDINGS,
@@ -37,6 +38,8 @@ rule fit:
     params:
         years=plan.fitted_years,
         settings=lambda wildcards: settings(study.settings_of(wildcards.method)),
+        training_grid=lambda wildcards: settings(plan.training_grid(wildcards)),
+        stamps=lambda wildcards: plan.stamps(plan.training_grid(wildcards)),
         seed=study.seed,
         code=lambda wildcards: code_digest("fit", METHODS[wildcards.method].module),
     script:

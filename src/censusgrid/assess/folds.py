@@ -20,7 +20,8 @@ class Folds:
         training, control = self.knowledge.training, self.knowledge.control
         own = np.arange(len(training))
         hidden = training.merged(np.where(self.fold == fold, len(own) + self.group, own))
-        return Knowledge(hidden, _joined(control, hidden), self.knowledge.centres)
+        units = np.flatnonzero(self.fold[training.of_unit] == fold)
+        return Knowledge(hidden, _joined(control, hidden), self.knowledge.centres, units)
 
 
 def _joined(control: Zones, training: Zones) -> Zones:

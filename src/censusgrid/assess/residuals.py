@@ -48,7 +48,9 @@ class Places:
         number = min(NEIGHBOURS, max(len(chosen) - 1, 0) // 2)
         neighbours = nearest_others(knowledge.zone_centres(land.unit_area)[chosen], number)
         names = _names(census, zones)
-        return cls(zones, chosen, [names[zone] for zone in chosen], habitable[chosen], neighbours)
+        return cls(
+            zones, chosen, [names[zone] for zone in chosen.tolist()], habitable[chosen], neighbours
+        )
 
     @property
     def count(self) -> Floats:

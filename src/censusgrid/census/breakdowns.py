@@ -139,7 +139,7 @@ class _Fitting:
             self._note(f"replaced {tier.name} counts by the sums within them: {cases}")
             return people
         self._note(f"rescaled the groups within {tier.name} {cases}")
-        return self._raked_to(people, tier, known, wrong.any(axis=1))
+        return self._raked_to(people, tier, known, np.any(wrong, axis=1))
 
     def _raked_to(self, people: Floats, tier: Tier, known: Floats, members: Bools) -> Floats:
         member, totals = self.zones.members(tier), self.zones.count
@@ -158,7 +158,7 @@ class _Fitting:
 
 
 def _off_total(counts: Floats, totals: Floats) -> Bools:
-    return disagree(totals, np.nansum(counts, axis=1), np.isfinite(counts).all(axis=1))
+    return disagree(totals, np.nansum(counts, axis=1), np.all(np.isfinite(counts), axis=1))
 
 
 def _members(tier: Tier, which: Bools) -> str:

@@ -1,5 +1,6 @@
 """The counts of a year without a census, on the straight line through two censuses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +18,7 @@ class OnUnits:
     """One census's people on the units of the year to be estimated."""
 
     people: Floats
-    groups: dict[str, Floats]
+    groups: Mapping[str, Floats]
     """By breakdown, a row per unit and a column per group."""
     known: list[Bools]
     """Per tier, the members of which this census knows enough for the estimate to state them."""

@@ -58,6 +58,8 @@ class Knowledge:
     """The counts that the grid keeps: the same, unless `control` names a coarser level."""
     centres: Floats
     """x and y of each unit."""
+    hidden: Ints = field(default_factory=lambda: np.empty(0, int))
+    """The units whose counts a validation fold hides. No other source of counts may tell them."""
 
     def zone_centres(self, unit_weight: Floats) -> Floats:
         """Of the training zones."""

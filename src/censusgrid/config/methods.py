@@ -4,7 +4,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from censusgrid.config.fields import OneOrMore, Section
 from censusgrid.config.learners import Learners
+from censusgrid.config.neural import Neural, NeuralStaged
+from censusgrid.config.pycnophylactic import Pycnophylactic
 from censusgrid.config.regressions import Regressions
+from censusgrid.config.weighted import Weighted
 
 
 class Search(Section):
@@ -56,6 +59,10 @@ SECTIONS: dict[str, type[Section]] = {
     "stepwise": Stepwise,
     "learners": Learners,
     "regressions": Regressions,
+    "pycnophylactic": Pycnophylactic,
+    "weighted": Weighted,
+    "neural": Neural,
+    "neural_staged": NeuralStaged,
 }
 
 

@@ -23,13 +23,17 @@ from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, ord
 from censusgrid.config.learners import Learners
 from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
+from censusgrid.config.neural import Neural, NeuralStaged
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
 from censusgrid.config.publication import Publication
+from censusgrid.config.pycnophylactic import Pycnophylactic
 from censusgrid.config.regressions import Regressions
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
 from censusgrid.config.timeline import Timeline, settle_censuses
+from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.config.variable import Variable
+from censusgrid.config.weighted import Weighted, check_weight
 from censusgrid.errors import listing
 from censusgrid.fit.registry import BASELINE, METHODS
 
@@ -78,6 +82,16 @@ class Study(Section):
     """Settings of `ols` and the geographically weighted regressions."""
     uncorrected: bool = False
     """Also write each model's density as it is before kriging and correction."""
+    pycnophylactic: Pycnophylactic = Field(default_factory=Pycnophylactic)
+    """Settings of Tobler's smooth surface."""
+    weighted: Weighted | None = None
+    """The weight by which `weighted` shares out the counts. That method requires it."""
+    neural: Neural = Field(default_factory=Neural)
+    """Settings of the perceptron."""
+    neural_staged: NeuralStaged = Field(default_factory=NeuralStaged)
+    """Settings of the staged perceptrons."""
+    training_grid: TrainingGrid | None = None
+    """Fine counts that `neural` and `neural_staged` learn from. Default: they learn from units."""
     validation: Validation = Field(default_factory=Validation)
     """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)
@@ -137,7 +151,7 @@ class Study(Section):
             if not any(reference.covers(year) for year in years):
                 raise ValueError(f"reference.{name}: it covers none of {listing(self.years)}")
         dated_layers: list[Section] = [self.census.outline(), *self.covariates.values()]
-        dated_layers += [self.mask] if self.mask else []
+        dated_layers += filter(None, [self.mask, self.training_grid])
         if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
             raise ValueError("years: say which year the counts are for")
         return self
@@ -159,6 +173,10 @@ class Study(Section):
         check_lineage(self.covariates)
         if self.sdg:
             self.sdg.built_period(self.covariates, self.years)
+        if "weighted" in self.methods:
+            check_weight(self.weighted, self.covariates)
+        if self.training_grid:
+            self.training_grid.check_apart_from(self.reference)
         return self
 
     @property
@@ -172,6 +190,7 @@ class Study(Section):
         layers = sections or [
             self.census,
             self.mask,
+            self.training_grid,
             *self.covariates.values(),
             *self.compare.values(),
         ]
@@ -196,12 +215,17 @@ class Study(Section):
         section = METHODS[method].settings
         return getattr(self, section) if section else None
 
+    def training_grid_of(self, method: str, year: int | str) -> TrainingGrid | None:
+        learns = isinstance(self.settings_of(method), Neural)
+        return self.training_grid.at(int(year)) if self.training_grid and learns else None
+
     def stand_ins(self) -> list[str]:
         """Says where a layer of another year is used."""
         layers = {"boundaries": self.census.outline(), "mask": self.mask, **self.covariates}
+        named = [*layers.items(), ("training_grid", self.training_grid)]
         return [
             f"{year} uses {name} of {nearest_year(layer.dates(), year)}"
-            for name, layer in layers.items()
+            for name, layer in named
             for year in (self.timeline.counted if name == "boundaries" else self.years)
             if layer and layer.dates() and year not in layer.dates()
         ]

@@ -23,6 +23,15 @@ def quartic(radius: float, cell_size: float) -> Floats:
     return weights / weights.sum()
 
 
+def cross_scale(reach: int) -> Floats:
+    """The mean of the means over blocks of 1, 2, 4, ... up to `reach` cells, at every offset."""
+    edges = 2 ** np.arange(max(reach, 1).bit_length())
+    # Two cells d apart share a block of edge k in k - d of its k offsets.
+    apart = np.abs(np.arange(1 - edges[-1], edges[-1]))
+    tents = [(edge - apart).clip(0) / edge**2 for edge in edges]
+    return np.mean([np.outer(tent, tent) for tent in tents], axis=0)
+
+
 def convolve(tallies: Floats, kernel: Floats) -> Floats:
     """Smooth non-negative layers, keeping exact zeros where nothing is in reach."""
     margin = len(kernel) - 1

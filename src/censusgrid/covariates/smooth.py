@@ -5,7 +5,7 @@ import numpy as np
 from censusgrid.config.derived import SmoothCovariate
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Grid
-from censusgrid.covariates.kernels import quartic, smooth_within
+from censusgrid.covariates.kernels import cross_scale, quartic, smooth_within
 from censusgrid.covariates.layers import Renderer
 from censusgrid.covariates.percentiles import percentile
 from censusgrid.covariates.references import finest_source, names, resolve, short_names
@@ -46,8 +46,4 @@ def _kernel(spec: SmoothCovariate, cell_size: float) -> Floats:
         return round_kernel
     if spec.kernel == "square":
         return np.full((2 * reach + 1, 2 * reach + 1), 1 / (2 * reach + 1) ** 2)
-    edges = 2 ** np.arange(max(reach, 1).bit_length())
-    # Two cells d apart share a block of edge k in k - d of its k offsets.
-    apart = np.abs(np.arange(1 - edges[-1], edges[-1]))
-    tents = [(edge - apart).clip(0) / edge**2 for edge in edges]
-    return np.mean([np.outer(tent, tent) for tent in tents], axis=0)
+    return cross_scale(reach)

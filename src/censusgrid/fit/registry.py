@@ -51,5 +51,9 @@ METHODS = {
     "gwr": _regression("gwr"),
     "nngwr": _regression("nngwr"),
     "anngwr": _regression("anngwr"),
+    "pycnophylactic": Method("censusgrid.fit.pycnophylactic.method", "pycnophylactic"),
+    "weighted": Method("censusgrid.fit.weighted", "weighted"),
+    "neural": Method("censusgrid.fit.neural.method", "neural"),
+    "neural_staged": Method("censusgrid.fit.neural.method", "neural_staged"),
     BASELINE: Method(None),
 }

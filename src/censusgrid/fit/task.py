@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from censusgrid.census.pieces import Land
 from censusgrid.census.zones import Knowledge
@@ -10,6 +10,9 @@ from censusgrid.core.arrays import Arrays
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
 from censusgrid.fit.findings import Findings
+
+if TYPE_CHECKING:
+    from censusgrid.config.training_grid import TrainingGrid
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Task:
     seed: int = 0
     threads: int = 1
     previous: Findings | None = None
+    training_grid: "TrainingGrid | None" = None
 
 
 @dataclass(frozen=True)

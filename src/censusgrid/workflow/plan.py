@@ -126,6 +126,9 @@ class Plan:
     def reference(self, wildcards: Any) -> Section:
         return self.study.reference[wildcards.name].at(int(wildcards.year))
 
+    def training_grid(self, wildcards: Any) -> Section | None:
+        return self.study.training_grid_of(wildcards.method, wildcards.years)
+
     def unit_vintage(self, year: int | str) -> str:
         return vintage(self.study.census.outline(), self.study.timeline.units_year(int(year)))
 

@@ -71,6 +71,10 @@ class Census(Boundaries):
         tables = filter(None, self.tables(year))
         return {name: list(b.groups) for table in tables for name, b in table.breakdowns.items()}
 
+    def stated_tables(self) -> list[LevelCounts]:
+        """Those of any year."""
+        return [level.counts for level in self.levels if level.counts]
+
     def tables(self, year: int) -> list[LevelCounts | None]:
         """Per level."""
         return [level.counts_in(year) for level in self.levels]

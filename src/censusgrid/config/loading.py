@@ -9,6 +9,7 @@ from pydantic_core import ErrorDetails
 
 from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.study import Study
+from censusgrid.config.timeline import YearsReader, read_years
 from censusgrid.errors import InputError
 
 _UNION_TAGS = {"(one)", "(by year)", "[key]"}
@@ -25,14 +26,16 @@ def load_study(
     files: Path | Sequence[Path],
     overrides: Mapping[str, Any] | None = None,
     folder: Path | None = None,
+    years_reader: YearsReader = read_years,
 ) -> Study:
     """Later files and `overrides` win. Paths start at `folder`, or at the first file's folder."""
     paths = [files] if isinstance(files, Path) else list(files)
     settings: dict[str, Any] = {}
     for layer in [*map(read_settings, paths), overrides or {}]:
         settings = merged(settings, layer)
+    context = {"folder": folder or paths[0].parent, "years": years_reader}
     try:
-        return Study.model_validate(settings, context={"folder": folder or paths[0].parent})
+        return Study.model_validate(settings, context=context)
     except ValidationError as error:
         problems = dict.fromkeys(f"  {_describe(problem)}" for problem in error.errors())
         raise InputError("\n".join([f"{paths[-1]} is not a valid config:", *problems])) from None

@@ -15,7 +15,7 @@ from pydantic import (
 from censusgrid.config.assessment import Reference, Validation
 from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.comparison import ComparedProduct
-from censusgrid.config.counts import Counts, census_years
+from censusgrid.config.counts import census_years
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
 from censusgrid.config.exports import Exports
@@ -30,7 +30,7 @@ from censusgrid.config.pycnophylactic import Pycnophylactic
 from censusgrid.config.regressions import Regressions
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
-from censusgrid.config.timeline import Timeline, settle_censuses
+from censusgrid.config.timeline import Timeline, default_years, read_years, settle_censuses
 from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.config.variable import Variable
 from censusgrid.config.weighted import Weighted, check_weight
@@ -134,11 +134,11 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
-    def _settle_years(self) -> Self:
-        tables: list[Counts] = [level.counts for level in self.census.levels if level.counts]
-        years = set(self.years or self.census.years) or _years_of(tables) or {UNDATED}
+    def _settle_years(self, info: ValidationInfo) -> Self:
+        tables, read = self.census.stated_tables(), (info.context or {}).get("years", read_years)
+        years = set(self.years) or default_years(self.census, read) or {UNDATED}
         self.years[:] = sorted(years)
-        settle_censuses(self.census, self.years)
+        settle_censuses(self.census, self.years, read)
         several = len(years | set(self.timeline.read)) > 1
         if several and not all(census_years(table) or table.year for table in tables):
             raise ValueError(
@@ -229,14 +229,3 @@ class Study(Section):
             for year in (self.timeline.counted if name == "boundaries" else self.years)
             if layer and layer.dates() and year not in layer.dates()
         ]
-
-
-def _years_of(tables: list[Counts]) -> set[int]:
-    """Those that the config names, or else those in the tables' `year` columns."""
-    named = {year for table in tables for year in census_years(table)}
-    if named or not any(table.year for table in tables):
-        return named
-    # Imported only when needed, since the readers would slow every start.
-    from censusgrid.census.table_years import years_in
-
-    return {year for table in tables if table.year for year in years_in(table)}

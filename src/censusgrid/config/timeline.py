@@ -1,6 +1,7 @@
 """Which of a study's years are censuses, and from which censuses the others take their counts."""
 
 from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,7 @@ from censusgrid.config.counts import Counts, census_years, covers
 from censusgrid.errors import InputError, listing
 
 Kind = Literal["census", "interpolated", "extrapolated"]
+YearsReader = Callable[[Counts], set[int]]
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,26 @@ class Timeline:
         return {name: each for name, each in groups.items() if name in shared}
 
 
-def settle_censuses(census: Census, years: list[int]) -> None:
+def read_years(table: Counts) -> set[int]:
+    """Those in a long table."""
+    # Imported only when needed, since the readers would slow every start.
+    from censusgrid.census.table_years import years_in
+
+    return years_in(table)
+
+
+def default_years(census: Census, read: YearsReader) -> set[int]:
+    """Those that the config names, or else those in the tables' `year` columns."""
+    tables = census.stated_tables()
+    named = set(census.years) or {year for table in tables for year in census_years(table)}
+    return named or {year for table in tables if table.year for year in read(table)}
+
+
+def settle_censuses(census: Census, years: list[int], read: YearsReader) -> None:
     """Fill in `census.years`, and refuse the `years` that no census leads to."""
-    tables: list[Counts] = [level.counts for level in census.levels if level.counts]
+    tables = census.stated_tables()
     stated = set(census.years)
-    found = stated or {year for table in tables for year in _years_of(table, years)}
+    found = stated or {year for table in tables for year in _years_of(table, years, read)}
     censuses = sorted(year for year in found if any(covers(table, year) for table in tables))
     if uncounted := sorted(stated - set(censuses)):
         raise ValueError(f"census.years: no level has counts for {listing(uncounted)}")
@@ -116,14 +133,11 @@ def settle_censuses(census: Census, years: list[int]) -> None:
             )
 
 
-def _years_of(table: Counts, mapped: list[int]) -> set[int]:
+def _years_of(table: Counts, mapped: list[int], read: YearsReader) -> set[int]:
     if census_years(table) or not table.year:
         return census_years(table) or set(mapped)
-    # Imported only when needed, since the readers would slow every start.
-    from censusgrid.census.table_years import years_in
-
     try:
-        return years_in(table) or set(mapped)
+        return read(table) or set(mapped)
     except InputError:
         # It is yet to be downloaded, or has a fault that the step that reads it will explain.
         return set(mapped)

@@ -11,6 +11,7 @@ TARGETS = ["downloads", "covariates", "grids", "tables", "exports", "bundle", "a
 
 FETCHED_FILES = "work/fetched/{order}"
 
+TABLE_YEARS = "work/table_years/{key}.json"
 GRID = "work/grid.json"
 POLYGONS = "work/units/{vintage}/polygons.pickle"
 HIERARCHY = "work/units/{vintage}/hierarchy.pickle"

@@ -11,6 +11,7 @@ from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError, listing
 from censusgrid.workflow import paths
 from censusgrid.workflow.plan import Plan
+from censusgrid.workflow.table_years import remembered_years
 
 
 def make_plan(
@@ -18,7 +19,7 @@ def make_plan(
 ) -> Plan:
     """Without a config, the simulated city. Its settings never reach a user's study."""
     files = [Path(each) for each in configs]
-    given = load_study(files, overrides) if files else None
+    given = load_study(files, overrides, years_reader=remembered_years) if files else None
     study = given if given and not given.simulated else _simulated_study(files, overrides)
     grids: dict[int, Grid] = {}
 

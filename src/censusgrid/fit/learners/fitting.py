@@ -15,7 +15,7 @@ from censusgrid.fit.learners.model import LogModel
 from censusgrid.fit.learners.stacking import stacked
 from censusgrid.fit.learners.zones import training_zones
 from censusgrid.fit.stepwise.model import Plane, Regression
-from censusgrid.fit.task import Fit, Task
+from censusgrid.fit.task import Evidence, Fit, Task
 from censusgrid.fit.trees import BaggedTrees, BoostedTrees
 
 Learn = Callable[[Task, Floats, Floats], Regression]
@@ -30,7 +30,7 @@ def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
 def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
     columns, rows, target = training_zones(task.years[year], task)
     if not columns:
-        return LogModel([], Plane(0, np.empty(0))), Diagnosis([year], 0, math.nan, math.nan, {}, [])
+        return _mean_density(task.years[year]), Diagnosis([year], 0, math.nan, math.nan, {}, [])
 
     crossed = {
         name: Crossed.of(partial(learn, task), rows, target, task)
@@ -64,6 +64,11 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
     for each in crossed.values():
         diagnosis = _with_own_findings(diagnosis, each.whole)
     return LogModel(columns, final.whole), diagnosis
+
+
+def _mean_density(evidence: Evidence) -> LogModel:
+    count, area = evidence.knowledge.training.count.sum(), evidence.land.unit_habitable.sum()
+    return LogModel([], Plane(math.log(count / area) if count and area else 0, np.empty(0)))
 
 
 def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosis:

@@ -1,4 +1,4 @@
-from censusgrid.core.files import load
+from censusgrid.core.files import load, save
 from censusgrid.core.store import write_store
 from censusgrid.krige.residuals import add_residuals
 from censusgrid.workflow.job import Job, run
@@ -16,7 +16,8 @@ def main(job: Job) -> None:
         int(job.wildcards.resolution),
         windows_of(job, land.grid),
     )
-    write_store(densities, job.output[0], job.threads)
+    write_store(densities, job.output.densities, job.threads)
+    save(densities.variogram, job.output.variogram)
 
 
 run(main, globals())

@@ -3,7 +3,8 @@ rule krige:
     input:
         unpack(inputs.krige),
     output:
-        temp(paths.KRIGED),
+        densities=temp(paths.KRIGED),
+        variogram=paths.VARIOGRAM,
     log:
         "logs/krige/{method}-{fold}-{resolution}m-{year}-{tile}.log",
     group:

@@ -1,6 +1,7 @@
 """Add a fit's kriged residuals to its density."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,10 +13,18 @@ from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
 from censusgrid.fit.weights import with_unit_weights
 from censusgrid.krige.nested import REACH, krige_nested
-from censusgrid.krige.variogram import variogram_of_rasters
+from censusgrid.krige.variogram import Variogram, variogram_of_rasters
 
 _VARIOGRAM_WINDOWS = 16
 Surface = Callable[[int, Pieces], Floats]
+
+
+@dataclass(frozen=True)
+class Kriged(Lazy[int, Arrays]):
+    """Densities per window."""
+
+    variogram: Variogram | None
+    """Of the residuals. Ratios have a fixed one, which says nothing about the study."""
 
 
 def add_residuals(
@@ -25,22 +34,22 @@ def add_residuals(
     zone_residuals: Floats | None,
     resolution: int,
     windows: Sequence[int],
-) -> Lazy[int, Arrays]:
+) -> Kriged:
     """Kriges what the fit left: residuals of zones or of coarser cells, or else ratios."""
     join: np.ufunc = np.add
     if zone_residuals is not None:
-        surface = _from_zones(land, knowledge, zone_residuals)
+        surface, variogram = _from_zones(land, knowledge, zone_residuals)
     elif "residual" in next(iter(trend.values())):
-        surface = _from_cells(land.grid, trend, resolution)
+        surface, variogram = _from_cells(land.grid, trend, resolution)
     else:
-        surface, join = _from_ratios(land, knowledge, trend), np.multiply
+        surface, variogram, join = _from_ratios(land, knowledge, trend), None, np.multiply
 
     def of_window(window: int) -> Arrays:
         pieces = land.pieces(window, resolution)
         density = join(trend[window]["density"], surface(window, pieces))
         return with_unit_weights({"density": density.astype(np.float32)}, pieces)
 
-    return Lazy(of_window, windows)
+    return Kriged(of_window, windows, variogram)
 
 
 def _from_ratios(land: Land, knowledge: Knowledge, trend: Windowed) -> Surface:
@@ -50,17 +59,23 @@ def _from_ratios(land: Land, knowledge: Knowledge, trend: Windowed) -> Surface:
     return lambda _, pieces: field.factor(pieces)
 
 
-def _from_zones(land: Land, knowledge: Knowledge, residuals: Floats) -> Surface:
+def _from_zones(
+    land: Land, knowledge: Knowledge, residuals: Floats
+) -> tuple[Surface, Variogram | None]:
     from censusgrid.krige.scattered import ScatteredKriging
 
     known = np.isfinite(residuals)
     if not known.any():
-        return lambda _, pieces: np.zeros(len(pieces.cell))
+        return lambda _, pieces: np.zeros(len(pieces.cell)), None
     kriging = ScatteredKriging(knowledge.zone_centres(land.unit_area)[known], residuals[known])
-    return lambda _, pieces: kriging.predict(knowledge.centres, pieces.unit, *pieces.centres())
+
+    def surface(_: int, pieces: Pieces) -> Floats:
+        return kriging.predict(knowledge.centres, pieces.unit, *pieces.centres())
+
+    return surface, kriging.variogram
 
 
-def _from_cells(grid: Grid, trend: Windowed, resolution: int) -> Surface:
+def _from_cells(grid: Grid, trend: Windowed, resolution: int) -> tuple[Surface, Variogram]:
     coarser = grid.coarser(resolution)
     sample = grid.windows[:: -(-len(grid.windows) // _VARIOGRAM_WINDOWS)]
     variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), coarser)
@@ -76,4 +91,4 @@ def _from_cells(grid: Grid, trend: Windowed, resolution: int) -> Surface:
             pieces.cell
         ]
 
-    return surface
+    return surface, variogram

@@ -1,7 +1,7 @@
 """The exponential variogram, and its fit to the short distances that kriging uses."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,12 +14,26 @@ _NUGGET_SHARES = np.array([0.001, *np.linspace(0.05, 0.95, 19)])
 
 
 @dataclass(frozen=True)
+class Lags:
+    """An empirical variogram."""
+
+    distance: Floats
+    semivariance: Floats
+    pairs: Floats
+
+
+@dataclass(frozen=True)
 class Variogram:
     """In PyKrige's terms: 95 % of the partial sill is reached at `range`."""
 
     partial_sill: float
     range: float
     nugget: float
+    lags: Lags | None = field(default=None, compare=False)
+    """What it was fitted to, if it was."""
+
+    def semivariance(self, distance: Floats) -> Floats:
+        return (self.partial_sill + self.nugget) * (1 - self.correlation(distance))
 
     def correlation(self, distance: Floats) -> Floats:
         """Between two different measurements. The nugget is noise, so it is below 1 even at 0."""
@@ -51,7 +65,8 @@ def fit_variogram(distance: Floats, semivariance: Floats, pairs: Floats) -> Vari
     misfit = (weight * (sills[..., None] * shapes - semivariance) ** 2).sum(axis=-1)
     best = np.unravel_index(misfit.argmin(), misfit.shape)
     sill, share = float(sills[best]), float(_NUGGET_SHARES[best[0]])
-    return Variogram(sill * (1 - share), float(ranges[best[1]]), sill * share)
+    lags = Lags(distance, semivariance, pairs)
+    return Variogram(sill * (1 - share), float(ranges[best[1]]), sill * share, lags)
 
 
 def variogram_of_pairs(distance: Floats, difference: Floats) -> Variogram:

@@ -1,0 +1,66 @@
+"""What a section is made of. All text is plain, and the template escapes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Note:
+    """A paragraph in small print."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+    """How many columns, from the left, hold text and not numbers."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """Of its files, without the suffix."""
+    title: str
+    caption: str
+    svg: bytes
+    inches: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """Side by side where there is room."""
+
+    pictures: Sequence[Picture]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Shown on request, and in print."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+Block = str | Note | Table | Gallery | Folded
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    blocks: Sequence[Block]
+
+
+def first_and_last(yearly: Sequence[Picture]) -> Gallery:
+    """The years between are only files, which keeps the page small."""
+    return Gallery([yearly[0], yearly[-1]] if len(yearly) > 1 else yearly)
+
+
+def by_method(pictures: Sequence[Picture]) -> list[Block]:
+    """The first two, and the others on request."""
+    shown, others = Gallery(pictures[:2]), Gallery(pictures[2:])
+    return [shown, Folded("Other methods", [others])] if others.pictures else [shown]

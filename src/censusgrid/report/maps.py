@@ -1,0 +1,128 @@
+"""Maps for print, with a legend and a scale bar."""
+
+from itertools import pairwise
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from censusgrid.core.arrays import Bools, Floats, Ints
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Picture
+from censusgrid.report.press import FAINT, INK, MARGIN, NARROW, Press, sheet
+from censusgrid.report.rasters import Cells, resampled
+from censusgrid.report.scales import Scale, round_below
+from censusgrid.report.words import in_year, length, sentence_case, shortened, suffix
+from censusgrid.report.zones import OUTSIDE, borders
+
+_LEGEND_INCHES = 0.72
+_SWATCH_INCHES = 0.11
+# Beyond this share of the land, borders would hide the colours.
+_MAX_BORDER_SHARE = 0.15
+
+
+def grid_map(atlas: Atlas, press: Press, year: int) -> Picture:
+    """The published grid."""
+    results = atlas.results
+    cells = atlas.cells(results.published, year, atlas.size)
+    figure = map_of_cells(atlas, year, Cells(cells.frame, cells.densities()), atlas.scale)
+    summed = f", summed from cells of {length(results.grid.finest)}"
+    size = f"cells of {length(atlas.size)}" + summed * (atlas.size != results.grid.finest)
+    return press.print(
+        figure,
+        f"map{suffix(year)}",
+        f"{sentence_case(results.variable)}{in_year(year)}",
+        f"Estimated by {results.published} in {size}",
+        f"Estimated {results.unit} per km² in {size}. White is outside the study area.",
+    )
+
+
+def map_of_cells(atlas: Atlas, year: int, cells: Cells, scale: Scale) -> Figure:
+    """Cut to the study area. Zero is blank if the scale has a blank."""
+    blank = (cells.values == 0) & (scale.blank is not None)
+    classes = resampled(_classes(cells.values, blank, scale), cells.frame, atlas.canvas)
+    classes[atlas.zones(year).labels == OUTSIDE] = _outside(scale)
+    return _map(atlas, classes, np.zeros(classes.shape, bool), scale)
+
+
+def map_of_zones(atlas: Atlas, year: int, values: Floats, blank: Bools, scale: Scale) -> Figure:
+    labels = atlas.zones(year).labels
+    classes = np.append(_classes(values, blank, scale), _outside(scale))[labels]
+    lines = borders(labels)
+    lines &= lines.sum() < _MAX_BORDER_SHARE * (labels != OUTSIDE).sum()
+    return _map(atlas, classes, lines, scale)
+
+
+def draw_scale_bar(axes: Axes, left: float, y: float, metres_per_inch: float, room: float) -> None:
+    """On axes whose units are inches."""
+    metres = round_below(room * metres_per_inch)
+    right = left + metres / metres_per_inch
+    axes.plot([left, left, right, right], [y + 0.04, y, y, y + 0.04], color=INK, linewidth=0.7)
+    axes.text(right + 0.05, y, length(metres), size=7)
+
+
+def inch_axes(figure: Figure) -> Axes:
+    width, height = figure.get_size_inches()
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+    axes.set_axis_off()
+    return axes
+
+
+def draw_image(axes: Axes, rgba: Ints, left: float, bottom: float, inches_per_pixel: float) -> None:
+    height, width = np.multiply(rgba.shape[:2], inches_per_pixel)
+    extent = left, left + width, bottom, bottom + height
+    axes.imshow(rgba, extent=extent, interpolation="none", aspect="auto")
+
+
+def _classes(values: Floats, blank: Bools, scale: Scale) -> Ints:
+    classes = scale.classes(values)
+    classes[np.isnan(values)] = _outside(scale)
+    classes[blank] = len(scale.colours)
+    return classes
+
+
+def _outside(scale: Scale) -> np.uint8:
+    return np.uint8(len(scale.colours) + 1)
+
+
+def _map(atlas: Atlas, classes: Ints, lines: Bools, scale: Scale) -> Figure:
+    colours = to_rgba_array([*scale.colours, scale.grey, "white"])
+    dark = colours[:, :3].mean(axis=1, keepdims=True) < 0.4
+    on_lines = 0.25 * colours + 0.75 * np.where(dark, 1, to_rgba_array(INK))
+    palette = np.rint(255 * np.vstack([colours, on_lines, to_rgba_array(FAINT)])).astype(np.uint8)
+    shades = classes + lines * np.uint8(len(colours))
+    shades[borders(classes == _outside(scale))] = len(palette) - 1
+    image = palette.take(shades, axis=0)
+
+    pixel = (NARROW - 2 * MARGIN) / max(classes.shape)
+    height, width = np.multiply(classes.shape, pixel)
+    figure = sheet(NARROW, height + _LEGEND_INCHES + MARGIN / 2)
+    axes = inch_axes(figure)
+    draw_image(axes, image, (NARROW - width) / 2, _LEGEND_INCHES, pixel)
+    metres_per_inch = atlas.canvas.size * atlas.ground_metres / pixel
+    draw_scale_bar(axes, MARGIN, _LEGEND_INCHES - 0.14, metres_per_inch, 1.2)
+    _draw_legend(axes, scale)
+    return figure
+
+
+def _draw_legend(axes: Axes, scale: Scale) -> None:
+    def swatch(left: float, right: float, colour: str) -> None:
+        outline = {"edgecolor": FAINT, "linewidth": 0.3}
+        axes.add_artist(Rectangle((left, 0.2), right - left, _SWATCH_INCHES, fc=colour, **outline))
+
+    start = MARGIN
+    if scale.blank:
+        width = max(0.3, 0.062 * len(scale.blank))
+        swatch(start, start + width, scale.grey)
+        axes.text(start + width / 2, 0.07, scale.blank, size=7, ha="center")
+        start += width + 0.1
+    places = np.linspace(start, NARROW - MARGIN, len(scale.colours) + 1)
+    for (left, right), colour in zip(pairwise(places), scale.colours, strict=True):
+        swatch(left, right, colour)
+    labels = scale.labels()
+    points = min(7, 105 * (places[1] - places[0]) / max(map(len, labels)))
+    for place, label in zip(places[1:-1], labels, strict=True):
+        axes.text(place, 0.07, label, size=points, ha="center")
+    axes.text(MARGIN, 0.37, shortened(scale.title, 76))

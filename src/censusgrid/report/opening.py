@@ -1,0 +1,56 @@
+"""The top of the page: the published map, and the few numbers that matter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Picture
+from censusgrid.report.maps import grid_map
+from censusgrid.report.press import Press
+from censusgrid.report.results import Results, value
+from censusgrid.report.sections.accuracy import held_out, warnings, why_not_validated
+from censusgrid.report.sections.change import relative_change
+from censusgrid.report.words import SPACE, area, in_year, joined, length, number, percent
+
+Fact = tuple[str, str]
+"""A figure, and the words that follow it."""
+
+
+@dataclass(frozen=True)
+class Opening:
+    picture: Picture
+    facts: list[Fact]
+    warnings: list[str]
+
+
+def opening(atlas: Atlas, press: Press) -> Opening:
+    results = atlas.results
+    picture = grid_map(atlas, press, results.years[-1])
+    facts = [*_totals(atlas), _cells(results), _accuracy(results)]
+    return Opening(picture, facts, warnings(results))
+
+
+def _totals(atlas: Atlas) -> Iterator[Fact]:
+    results = atlas.results
+    first, last = results.years[0], results.years[-1]
+    zones = atlas.zones(last)
+    total, units = zones.count.sum(), len(zones.count)
+    where = f"{units:,} census unit{'s' * (units > 1)} on {number(zones.area.sum())}{SPACE}km²"
+    yield number(total), f"{results.unit}{in_year(last)}, in {where}"
+    if first != last and (before := atlas.zones(first).count.sum()):
+        yield relative_change(before, total), f"change in {results.variable} since {first}"
+
+
+def _cells(results: Results) -> Fact:
+    finest, *coarser = map(length, reversed(results.grid.resolutions))
+    nested = f" and nested in cells of {joined(coarser)}" if coarser else ""
+    return finest, f"cells, estimated by the method {results.published}{nested}"
+
+
+def _accuracy(results: Results) -> Fact:
+    if not (row := held_out(results, results.years[-1]).get(results.published)):
+        return "Not validated", why_not_validated(results)
+    return percent(value(row, "pct_misplaced")), (
+        f"of the {results.variable} is misplaced in a test that hides the counts of census units "
+        f"of about {area(value(row, 'unit_km2'))}. Errors per cell are larger"
+    )

@@ -1,0 +1,196 @@
+"""How far the grids can be trusted."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from censusgrid.core.arrays import Floats, ratio
+from censusgrid.fit.registry import BASELINE
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Block, Folded, Gallery, Note, Picture, Section, Table
+from censusgrid.report.maps import map_of_zones
+from censusgrid.report.press import FAINT, NARROW, Press, arrange, sheet
+from censusgrid.report.results import Results, Row, value
+from censusgrid.report.scales import SERIES, diverging_scale
+from censusgrid.report.words import (
+    area,
+    fixed,
+    in_year,
+    joined,
+    length,
+    number,
+    percent,
+    rough,
+    suffix,
+)
+
+_ERROR_STEPS = [5, 10, 25, 50]
+_MAX_VECTOR_POINTS = 1500
+
+
+def section(atlas: Atlas, press: Press) -> Section:
+    results = atlas.results
+    blocks = _validation(atlas, press)
+    if references := list(results.rows("accuracy", protocol="reference")):
+        last = str(max(int(row["year"]) for row in references))
+        earlier = [row for row in references if row["year"] != last]
+        caption = f"Errors in {results.variable} against the reference"
+        blocks += [
+            "The grids were also compared with true counts that no method saw. Smaller cells or "
+            "units score worse, so compare methods only at one size.",
+            _table(results, caption, [row for row in references if row["year"] == last], True),
+            *[Folded("Earlier years", [_table(results, caption, earlier, True)])] * bool(earlier),
+        ]
+    return Section("accuracy", "Accuracy", blocks)
+
+
+def held_out(results: Results, year: int) -> dict[str, Row]:
+    """By method, at the finest resolution."""
+    rows = results.rows("accuracy", protocol="held_out", year=year, resolution=results.grid.finest)
+    methods = {*results.contents.methods, BASELINE}
+    return {row["method"]: row for row in rows if row["method"] in methods}
+
+
+def why_not_validated(results: Results) -> str:
+    if results.published in results.validated:
+        return "since too few units have counts of their own to hide some"
+    return f"since the setting validation.methods leaves out {results.published}"
+
+
+def warnings(results: Results) -> list[str]:
+    by_year = {year: held_out(results, year) for year in results.years}
+    return [
+        f"{results.published} places the {results.variable} worse than an even spread "
+        f"does{in_year(year)}. Check the covariates, or publish {BASELINE}."
+        for year, rows in by_year.items()
+        if results.published in rows
+        and _misplaced(rows[results.published]) > _misplaced(rows[BASELINE])
+    ]
+
+
+def _validation(atlas: Atlas, press: Press) -> list[Block]:
+    results = atlas.results
+    by_year = {year: held_out(results, year) for year in results.years}
+    scored = [year for year, rows in by_year.items() if results.published in rows]
+    blocks: list[Block] = [
+        f"The grids of {results.variable} are not validated, {why_not_validated(results)}."
+    ]
+    if scored:
+        blocks = [
+            "The counts that a grid was made from cannot test it. So neighbouring census units "
+            "were merged, the method was run again knowing only their sum, and its split of that "
+            f"sum was compared with the hidden counts of {results.variable}.",
+            _verdict(results, scored[-1], by_year[scored[-1]]),
+        ]
+    if every_row := [row for rows in by_year.values() for row in rows.values()]:
+        caption = f"Errors in hidden counts of {results.variable}"
+        blocks += [_table(results, caption, every_row), _key(results)]
+    pairs = {
+        year: Gallery([_scatter(atlas, press, year, each), _error_map(atlas, press, year, each)])
+        for year in scored
+        if (each := results.censuses[year].held_out) is not None
+    }
+    if pairs:
+        first, last = min(pairs), max(pairs)
+        blocks += [pairs[last], *[Folded(f"The same for {first}", [pairs[first]])] * (first < last)]
+    return blocks
+
+
+def _verdict(results: Results, year: int, rows: dict[str, Row]) -> str:
+    own = rows[results.published]
+    even = f" An even spread ({BASELINE}) misplaces {percent(_misplaced(rows[BASELINE]))}."
+    return (
+        f"Among {number(value(own, 'n'))} hidden units of about {area(value(own, 'unit_km2'))}, "
+        f"{results.published} puts {percent(_misplaced(own))} of the {results.variable}"
+        f"{in_year(year)} in the wrong one, and misses a unit's count by "
+        f"{rough(value(own, 'mae'), 3)} {results.unit} on average."
+        f"{even * (results.published != BASELINE)} Errors in single cells are larger."
+    )
+
+
+def _key(results: Results) -> Note:
+    untested = [each for each in results.contents.methods if each not in results.validated]
+    return Note(
+        f"Misplaced is the share of the {results.variable} that would have to move for estimate "
+        "and count to agree. MAE is the mean size of an error, and RMSE weights large ones more. "
+        "R² is 1 for a perfect estimate, and below 0 for one worse than the mean count."
+        + (f" To test {joined(untested)} as well, set validation.methods." if untested else "")
+    )
+
+
+def _misplaced(row: Row) -> float:
+    return value(row, "pct_misplaced")
+
+
+def _table(results: Results, caption: str, rows: Iterable[Row], reference: bool = False) -> Table:
+    def labels(row: Row) -> list[str]:
+        against = [row["against"], length(int(row["resolution"]))] * reference
+        method = row["method"] + " (published)" * (row["method"] == results.published)
+        return [row["year"]] * any(results.years) + against + [method]
+
+    def order(row: Row) -> tuple[int, str, int, float]:
+        return -int(row["year"]), row["against"], int(row["resolution"]), _misplaced(row)
+
+    def figures(row: Row) -> Sequence[str]:
+        errors = [number(value(row, column)) for column in ("mae", "rmse")]
+        return (
+            percent(_misplaced(row)),
+            *errors,
+            fixed(value(row, "r2"), 2),
+            number(value(row, "n")),
+        )
+
+    header = ["Year"] * any(results.years) + ["Reference", "Grid"] * reference + ["Method"]
+    measures = ["Misplaced", f"MAE ({results.unit})", f"RMSE ({results.unit})", "R²", "n"]
+    body = [[*labels(row), *figures(row)] for row in sorted(rows, key=order)]
+    return Table(f"{caption}, best first", header + measures, body, len(header))
+
+
+def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Picture:
+    results, hidden = atlas.results, np.isfinite(estimates)
+    points = np.stack([atlas.zones(year).count[hidden], estimates[hidden]])
+    counted = points[0][points[0] > 0]
+    high = 1.4 * (points.max() or 1)
+    low = min(max(counted.min(initial=high) / 2, high / 1e5), high / 12)
+
+    figure = sheet(NARROW, NARROW)
+    axes = figure.subplots()
+    axes.set(xscale="log", yscale="log", xlim=(low, high), ylim=(low, high))
+    for axis, label in ((axes.xaxis, "Counted"), (axes.yaxis, "Estimated")):
+        axis.set_major_locator(LogLocator(subs=[1, 3] if high / low < 150 else [1]))
+        axis.set_major_formatter(FuncFormatter(lambda at, _: number(at)))
+        axis.set_minor_locator(NullLocator())
+        axis.set_label_text(f"{label} ({results.unit})")
+    axes.grid()
+    axes.plot([low, high], [low, high], color=FAINT, linewidth=0.8, label="estimate = count")
+    many = points.shape[1] > _MAX_VECTOR_POINTS
+    dots = {"markersize": 2 if many else 4.5, "markeredgewidth": 0, "alpha": 0.6, "clip_on": False}
+    label = "hidden census unit"
+    axes.plot(*points.clip(low), "o", color=SERIES[0], rasterized=many, label=label, **dots)
+    axes.legend(loc="upper left")
+    arrange(figure)
+    return press.print(
+        figure,
+        f"held-out{suffix(year)}",
+        f"Estimated against counted {results.variable}{in_year(year)}",
+        f"Estimated by {results.published} with the counts of {points.shape[1]:,} units hidden",
+        "Units above the line were overestimated. Both axes are logarithmic"
+        + (", and smaller values lie on them." if (points < low).any() else "."),
+    )
+
+
+def _error_map(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Picture:
+    results, count = atlas.results, atlas.zones(year).count
+    errors = np.where(estimates == count, 0, 100 * ratio(estimates - count, count, np.inf))
+    untested = np.isnan(estimates)
+    title = f"error in % of the counted {results.unit}"
+    scale = diverging_scale(title, _ERROR_STEPS, "PuOr_r", "not tested" if untested.any() else None)
+    return press.print(
+        map_of_zones(atlas, year, errors, untested, scale),
+        f"error{suffix(year)}",
+        f"Error in {results.variable} by census unit{in_year(year)}",
+        f"Estimated by {results.published} with each unit's count hidden",
+        f"Orange units were given too large a share of the {results.variable}, and purple ones "
+        "too small a share. The published grid itself was made with these counts.",
+    )

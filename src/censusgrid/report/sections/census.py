@@ -1,0 +1,57 @@
+"""The census as given."""
+
+import numpy as np
+
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Picture, Section, Table, first_and_last
+from censusgrid.report.maps import map_of_zones
+from censusgrid.report.press import Press
+from censusgrid.report.words import UNKNOWN, in_year, number, sentence_case, suffix
+
+
+def section(atlas: Atlas, press: Press) -> Section:
+    results = atlas.results
+    return Section(
+        "census",
+        "The census",
+        [
+            f"The census gives the {results.variable} of each unit, but not where in the unit it "
+            "lies. The grids share out these counts, and the run has checked that they add up to "
+            "every count that is marked as kept below. The colours are those of the map above.",
+            first_and_last([_map(atlas, press, year) for year in results.years]),
+            _levels(atlas),
+        ],
+    )
+
+
+def _map(atlas: Atlas, press: Press, year: int) -> Picture:
+    zones, results = atlas.zones(year), atlas.results
+    return press.print(
+        map_of_zones(atlas, year, zones.densities(), zones.count == 0, atlas.scale),
+        f"census{suffix(year)}",
+        f"{sentence_case(results.variable)} by census unit{in_year(year)}",
+        f"Units with a count: {len(zones.count):,}",
+        f"Counted {results.unit} per km² of each unit's whole area.",
+    )
+
+
+def _levels(atlas: Atlas) -> Table:
+    results, rows = atlas.results, []
+    for year, census in results.censuses.items():
+        tiers = zip(census.counts.hierarchy.tiers, census.counts.counts, strict=True)
+        for depth, (tier, counts) in enumerate(tiers):
+            known = np.isfinite(counts)
+            kept = "yes" if depth < census.counts.kept_tiers else "no"
+            rows.append(
+                [
+                    *[str(year)] * bool(year),
+                    tier.name,
+                    number(len(counts)),
+                    number(known.sum()),
+                    number(np.median(np.bincount(tier.of_unit, census.unit_area))),
+                    *([number(counts[known].sum()), kept] if known.any() else [UNKNOWN] * 2),
+                ]
+            )
+    labels = ["Year"] * any(results.years) + ["Level"]
+    figures = ["Units", "With a count", "Median km²", f"Sum ({results.unit})", "Kept"]
+    return Table(f"Counts of {results.variable} by level", labels + figures, rows, len(labels))

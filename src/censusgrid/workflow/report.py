@@ -1,0 +1,62 @@
+"""What the report reads, and what besides its Python code makes it run again."""
+
+import hashlib
+from importlib import metadata
+from pathlib import Path
+
+from censusgrid.fit.registry import METHODS
+from censusgrid.workflow import paths
+from censusgrid.workflow.job import keyed
+from censusgrid.workflow.paths import EVERY, fill
+from censusgrid.workflow.plan import Inputs, Plan, Step
+
+ASSETS = Path(__file__).parents[1] / "report" / "assets"
+_TABLES = ["accuracy", "totals", "importance", "fits", "notes"]
+
+
+def tables(plan: Plan) -> list[str]:
+    return _TABLES + ["downloads"] * bool(plan.study.orders())
+
+
+def kriged_steps(plan: Plan) -> list[tuple[str, int, int]]:
+    """Method, year and resolution."""
+    study = plan.study
+    return [
+        (method, year, size)
+        for method in study.methods
+        if METHODS[method].residuals
+        for year in study.years
+        for size in METHODS[method].steps(study.grid.resolutions)
+    ]
+
+
+def report_inputs(plan: Plan) -> Inputs:
+    study = plan.study
+    inputs: Inputs = {
+        "contents": paths.CONTENTS,
+        "tables": [fill(paths.TABLE, table=name) for name in tables(plan)],
+        "covariates": plan.predictors(study.years[-1], EVERY),
+        # Every tile finds the same one.
+        "variograms": [
+            Step(method, EVERY, size).path(paths.VARIOGRAM, year=year, tile=0)
+            for method, year, size in kriged_steps(plan)
+        ],
+    }
+    for year in study.years:
+        inputs |= plan.land(year)
+        inputs[keyed("census", year)] = fill(paths.CENSUS, year=year)
+        inputs[keyed("polygons", year)] = plan.units(paths.POLYGONS, year)
+        inputs[keyed("scores", year)] = fill(
+            paths.CENSUS_SCORES, method=study.methods[0], year=year
+        )
+        for method in study.methods:
+            inputs[keyed("grids", (method, year))] = plan.grids(method, year)
+    return inputs
+
+
+def assets_digest() -> str:
+    """Of the template, its script and style, and the libraries that draw and fill it."""
+    digest = hashlib.sha256(" ".join(map(metadata.version, ["jinja2", "matplotlib"])).encode())
+    for path in sorted(ASSETS.glob("[!.]*")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]

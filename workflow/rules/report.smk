@@ -1,0 +1,26 @@
+from censusgrid.workflow.report import assets_digest, kriged_steps, report_inputs, tables
+
+
+rule report:
+    """Show the study on one page, and write its figures for print."""
+    input:
+        unpack(lambda _: report_inputs(plan)),
+    output:
+        page=paths.REPORT,
+        figures=directory(paths.FIGURES),
+    log:
+        "logs/report.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=effort.memory,
+        runtime=effort.minutes(0.2),
+    params:
+        tables=lambda _: tables(plan),
+        kriged=lambda _: kriged_steps(plan),
+        simulated=plan.simulated,
+        validated=study.validated_methods(),
+        assets=lambda _: assets_digest(),
+        code=lambda _: code_digest("write_report"),
+    script:
+        "../../scripts/write_report.py"

@@ -1,0 +1,54 @@
+import contextlib
+from types import SimpleNamespace
+
+import pytest
+from builders.geodata import CRS
+from builders.runs import censusgrid_run, write_config
+from builders.towns import random_town
+
+from censusgrid.workflow.report import kriged_steps, report_inputs, tables
+from censusgrid.workflow.report_results import results_of
+from censusgrid.workflow.startup import make_plan
+
+
+class Named(dict):
+    __getattr__ = dict.__getitem__
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """A finished study, whose names would do harm if they were taken for code."""
+    town = random_town(
+        tmp_path_factory.mktemp("town"),
+        years=(2010, 2020),
+        name="南京 Köln </script><script>alert(1)</script>",
+        variable={"name": "=1+1 $x$ stock", "unit": "<b>yuan</b>"},
+        grid={"crs": CRS, "resolutions": [500, 100]},
+        methods=["areal", "mlrk"],
+        validation={"folds": 2},
+    )
+    town.settings["covariates"] = {"夜间灯光": town.settings["covariates"]["lights"]}
+    town.settings["census"]["levels"][1]["name"] = "街道"
+    config, folder = write_config(town.folder, town.settings), town.folder / "run"
+    censusgrid_run(config, folder, "--cores", "1")
+    return SimpleNamespace(
+        town=town,
+        config=config,
+        folder=folder,
+        page=folder / "results/report.html",
+        figures=folder / "results/figures",
+    )
+
+
+@pytest.fixture
+def results(run):
+    """As the report's job reads them."""
+    with contextlib.chdir(run.folder):
+        plan = make_plan([run.config], {}, lambda: "work/grid.json")
+        params = SimpleNamespace(
+            tables=tables(plan),
+            kriged=kriged_steps(plan),
+            simulated=False,
+            validated=plan.study.validated_methods(),
+        )
+        yield results_of(SimpleNamespace(input=Named(report_inputs(plan)), params=params))

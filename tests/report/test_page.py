@@ -1,0 +1,180 @@
+"""What the page and its figures say, through the workflow and from its results."""
+
+import html
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+from builders.geodata import box
+from builders.runs import REPOSITORY, censusgrid_run, write_config
+from builders.studies import settings_of_units
+from hatchling.builders.wheel import WheelBuilder
+
+from censusgrid.publish.csv_files import write_csv
+from censusgrid.report import fonts, page
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.press import Press, house_style
+from censusgrid.report.sections import accuracy, importance, sources
+from censusgrid.workflow import report
+
+
+def words_of(path):
+    text = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", path.read_text(encoding="utf-8"))
+    return " ".join(html.unescape(text).split())
+
+
+def words_in_figure(path):
+    return " ".join(each.text for each in ElementTree.parse(path).iterfind(".//{*}text"))
+
+
+def names_in(folder):
+    return {path.stem for path in folder.glob("*.pdf")}
+
+
+def test_the_default_target_makes_every_figure(run):
+    yearly = [
+        f"{name}-{year}" for name in ("map", "census", "held-out", "error") for year in (2010, 2020)
+    ]
+    others = ["change-2010-2020", "importance-mlrk", "variograms-mlrk", "covariates-1"]
+    assert names_in(run.figures) == {*yearly, *others}
+    for name in names_in(run.figures):
+        words = words_in_figure(run.figures / f"{name}.svg")
+        assert "=1+1 $x$ stock" in words
+        assert "南京 Köln </script><script>alert(1)</script>" in words
+        assert not re.search("people|population|simulated", words)
+
+
+def test_the_page_gives_the_numbers_of_the_census_and_the_tables(run):
+    words = words_of(run.page)
+    before, after = (run.town.streets[year].people.sum() for year in (2010, 2020))
+    assert f"{after:,} <b>yuan</b> in 2020, in 26 census units" in words
+    assert f"{100 * abs(after / before - 1):.1f} % change in =1+1 $x$ stock since 2010" in words
+    scores = pd.read_csv(run.folder / "results/tables/accuracy.csv")
+    score = scores.query("protocol == 'held_out' and year == 2020 and resolution == 100").iloc[0]
+    assert f"areal puts {score.pct_misplaced:.1f} % of the =1+1 $x$ stock in 2020" in words
+    assert "街道 s2020-024" in words, "the street in the lake is spread by area"
+    assert not re.search("people|population|imulated", words)
+
+
+def test_the_plotted_estimates_give_the_score_in_the_table(results):
+    census = results.censuses[2020]
+    errors = census.held_out - census.counts.knowledge().training.count
+    stated = float(accuracy.held_out(results, 2020)["areal"]["mae"])
+    assert np.nanmean(abs(errors)) == pytest.approx(stated, rel=1e-5)
+
+
+def test_the_same_results_give_the_same_bytes_in_any_place_and_style(run, results, tmp_path):
+    with mpl.rc_context({"font.size": 20, "text.usetex": True}):
+        page.write_report(results, tmp_path / "report.html", tmp_path / "figures")
+    for path in [run.page, *run.figures.glob("[!.]*")]:
+        again = tmp_path / path.relative_to(run.page.parent)
+        assert again.read_bytes() == path.read_bytes(), path.name
+        assert str(run.town.folder).encode() not in path.read_bytes()
+
+
+def test_without_a_font_the_pdf_numbers_what_it_cannot_draw(results, tmp_path, monkeypatch):
+    shipped = [each for each in mpl.font_manager.fontManager.ttflist if "mpl-data" in each.fname]
+    monkeypatch.setattr(mpl.font_manager.fontManager, "ttflist", shipped)
+    assert fonts.families_for("Köln 南京") == (["DejaVu Sans"], {"南", "京"})
+    press = Press(results, tmp_path)
+    with house_style():
+        importance.section(Atlas(results), press)
+    press.close()
+
+    assert set(press.stand_ins) == {"南京", "夜间灯光"}
+    assert f"{press.stand_ins['南京']} in a PDF stands for 南京" in (
+        tmp_path / "captions.txt"
+    ).read_text(encoding="utf-8")
+    embedded = re.findall(
+        rb"/BaseFont /\w+\+(\w+)", (tmp_path / "importance-mlrk.pdf").read_bytes()
+    )
+    assert set(embedded) == {b"DejaVuSans"}
+    assert "夜间灯光" in words_in_figure(tmp_path / "importance-mlrk.svg")
+
+
+def test_sources_and_simulated_data_are_named(results, tmp_path, monkeypatch):
+    inputs = [
+        ["input", "file", "bytes", "sha256", "source", "licence", "credit"],
+        ["census", "/home/me/a.csv", 1, "0", "=Bureau", "CC BY 4.0", "© The <Bureau>\x07"],
+        ["census", "/home/me/b.csv", 1, "0", "=Bureau", "CC BY 4.0", "© The <Bureau>\x07"],
+        ["mask", "water.gpkg", 1, "0", "", "", ""],
+    ]
+    downloads = [["source", "url", "licence"], ["roads", "https://me:key@a.org/r.zip?key", "ODbL"]]
+    tables = {"inputs": tmp_path / "inputs.csv", "downloads": tmp_path / "downloads.csv"}
+    write_csv(iter(inputs), tables["inputs"])
+    write_csv(iter(downloads), tables["downloads"])
+    results = replace(results, tables=results.tables | tables, simulated=True)
+    monkeypatch.setattr(page, "SECTIONS", [sources])
+    page.write_report(results, tmp_path / "report.html", tmp_path)
+
+    words = words_of(tmp_path / "report.html")
+    assert "census =Bureau CC BY 4.0 © The <Bureau>\x07 a.csv, b.csv mask not stated" in words
+    assert "roads a.org ODbL r.zip" in words
+    assert "Simulated data." in words
+    assert "(simulated data)" in (figure := words_in_figure(tmp_path / "map-2020.svg"))
+    assert "Data: © The <Bureau>" in figure
+
+
+def test_a_method_worse_than_an_even_spread_is_flagged(results, tmp_path):
+    header = ["method", "year", "resolution", "protocol", "pct_misplaced"]
+    scores = {("mlrk", 2010): 9, ("areal", 2010): 10, ("mlrk", 2020): 11, ("areal", 2020): 10}
+    rows = [[*key, 100, "held_out", score] for key, score in scores.items()]
+    write_csv(iter([header, *rows]), tmp_path / "accuracy.csv")
+    contents = replace(results.contents, methods=["mlrk"])
+    results = replace(results, contents=contents, tables={"accuracy": tmp_path / "accuracy.csv"})
+    (warning,) = accuracy.warnings(results)
+    assert "worse than an even spread does in 2020" in warning
+
+
+def test_many_maps_are_shown_coarser_to_keep_the_page_small(results, tmp_path, monkeypatch):
+    methods = [f"method{index}" for index in range(18)]
+    grids = {
+        (name, year): results.grids["mlrk", year] for name in methods for year in results.years
+    }
+    results = replace(results, contents=replace(results.contents, methods=methods), grids=grids)
+    monkeypatch.setattr(page, "SECTIONS", [])
+
+    def sizes(limit):
+        page.write_report(results, path := tmp_path / "report.html", tmp_path, limit)
+        assert path.stat().st_size <= limit
+        data = re.search(r'id="viewer-data">(.*)</script>', path.read_text(encoding="utf-8"))[1]
+        return json.loads(data)["sizes"], path.stat().st_size
+
+    ample, size = sizes(10**7)
+    assert ample == {method: [100, 500] for method in methods}
+    tight, _ = sizes(size - 40_000)
+    assert tight["method0"][0] == 100 < tight["method1"][0]
+
+
+def test_a_bare_study_says_what_it_lacks_and_leaves_no_old_figure(run, tmp_path):
+    settings = settings_of_units(tmp_path, [box(0, 0, 150, 90)], counts=[0])
+    del settings["years"]
+    figures = shutil.copytree(run.figures, tmp_path / "results/figures")
+    censusgrid_run(write_config(tmp_path, settings), tmp_path, "report", "--cores", "1")
+
+    assert names_in(figures) == {"map", "census"}
+    words = words_of(tmp_path / "results/report.html")
+    assert "0 people, in 1 census unit" in words
+    assert "not validated, since too few units" in words
+    assert "Covariates The study has none" in words
+    assert not re.search(r"Change|Importance|Variograms|\b(in|for) 0\b|\bnan\b", words)
+
+
+def test_every_asset_ships_and_enters_the_digest(tmp_path, monkeypatch):
+    shipped = {Path(each.path) for each in WheelBuilder(str(REPOSITORY)).recurse_included_files()}
+    assets = sorted(report.ASSETS.iterdir())
+    assert {path.suffix for path in assets} == {".html", ".css", ".js"}
+    assert shipped >= set(assets)
+    monkeypatch.setattr(report, "ASSETS", shutil.copytree(report.ASSETS, tmp_path / "assets"))
+    digests = {report.assets_digest()}
+    for path in assets:
+        (report.ASSETS / path.name).write_text(path.name)
+        digests.add(report.assets_digest())
+    assert len(digests) == len(assets) + 1

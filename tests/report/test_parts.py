@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import shapely
+from builders.geodata import CRS, X, Y, north_up, write_raster
+from builders.studies import prepare_settings
+from builders.towns import random_town
+
+from censusgrid.census.polygons import Polygons
+from censusgrid.core.files import save
+from censusgrid.core.grid import Frame
+from censusgrid.krige.variogram import Variogram, variogram_of_rasters
+from censusgrid.report import words
+from censusgrid.report.rasters import block_sums
+from censusgrid.report.results import CensusYear
+from censusgrid.report.scales import density_scale
+from censusgrid.report.viewer import NO_VALUE, decimal_codes
+from censusgrid.report.zones import OUTSIDE, ZoneMap, unit_labels
+
+
+@pytest.mark.parametrize("factor", [1, 3, 50, 2000])
+def test_block_sums_keep_every_cell_of_a_ragged_raster(tmp_path, factor):
+    values = np.random.default_rng(0).random((1031, 77), np.float32)
+    values[100:400, :60] = np.nan
+    write_raster(tmp_path / "grid.tif", values, north_up(X, Y, 100))
+    sums, counts = block_sums(tmp_path / "grid.tif", factor)
+
+    row, column = np.nonzero(np.isfinite(values))
+    expected = np.zeros(sums.shape)
+    np.add.at(expected, (row // factor, column // factor), values[row, column])
+    np.testing.assert_allclose(sums, np.where(expected > 0, expected, np.nan), rtol=1e-6)
+    assert counts.sum() == len(row)
+
+
+def test_codes_hold_four_digits_and_tell_empty_from_tiny_and_outside():
+    values = np.array([np.nan, 0, 1e-30, 0.01234, 0.099996, 1.23456, 999.96, 99_999.9])
+    codes, power = decimal_codes(values)
+    assert power == -5
+    assert codes.tolist() == [NO_VALUE, 0, 1, 1234, 10_000, 19_235, 46_000, 64_000]
+
+
+@pytest.mark.parametrize("densities", [[0, 0], [7, 7], [1e-9, 3e-7], np.geomspace(1e-12, 1e12)])
+def test_any_densities_get_a_few_distinct_classes(densities):
+    scale = density_scale("", np.array(densities, float))
+    assert 2 <= len(set(scale.labels())) == len(scale.edges) <= 9
+    assert len(set(scale.colours)) == len(scale.edges) + 1
+
+
+def test_units_smaller_than_a_pixel_leave_no_hole(tmp_path):
+    x, y = np.indices((40, 40)).reshape(2, -1) * 10
+    save(Polygons(shapely.box(x, y, x + 10, y + 10), np.arange(len(x))), tmp_path / "units")
+    assert (unit_labels(tmp_path / "units", Frame(CRS, 0, 400, 100, 4, 4)) != OUTSIDE).all()
+
+
+def test_streets_without_a_count_are_the_rest_of_their_district(tmp_path):
+    town = random_town(tmp_path, known_share=0.5, mask=None, covariates={})
+    year, streets = prepare_settings(tmp_path, town.settings).years[2020], town.streets[2020]
+    zones = ZoneMap.of(CensusYear(year.census, "", year.land.unit_area, None), np.zeros(1, int))
+
+    known, rest = streets[streets.known], streets[~streets.known].groupby("district").people.sum()
+    expected = dict(zip("street " + known.street, known.people, strict=True))
+    for district, people in rest.items():
+        expected["rest of " * (district in set(known.district)) + f"district {district}"] = people
+    assert dict(zip(zones.names, zones.count, strict=True)) == expected
+
+
+def test_a_variogram_keeps_the_points_that_it_was_fitted_to():
+    lags = variogram_of_rasters([np.array([[0.0, 2, 6]])], 100).lags
+    assert lags.distance.tolist() == [100, 200]
+    assert lags.semivariance.tolist() == [(4 + 16) / 4, 36 / 2]
+    curve = Variogram(partial_sill=8, range=300, nugget=2).semivariance(np.array([0, 300, 1e9]))
+    np.testing.assert_allclose(curve, [2, 2 + 0.95 * 8, 10], rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0, "0"), (1e7, "10,000,000"), (1234.6, "1,235"), (2.5, "2.5"), (1.2345e-5, "0.0000123")],
+)
+def test_numbers_are_written_out(value, text):
+    assert words.number(value) == text

@@ -6,7 +6,7 @@ from builders.geodata import CRS
 from builders.runs import censusgrid_run, write_config
 from builders.towns import random_town
 
-from censusgrid.workflow.report import kriged_steps, report_inputs, tables
+from censusgrid.workflow.report import kriged_steps, report_inputs
 from censusgrid.workflow.report_results import results_of
 from censusgrid.workflow.startup import make_plan
 
@@ -27,7 +27,9 @@ def run(tmp_path_factory):
         methods=["areal", "mlrk"],
         validation={"folds": 2},
     )
-    town.settings["covariates"] = {"夜间灯光": town.settings["covariates"]["lights"]}
+    town.settings["covariates"] = {
+        "夜间灯光": town.settings["covariates"]["lights"] | {"licence": "=CC BY, © <Bureau>\x07"}
+    }
     town.settings["census"]["levels"][1]["name"] = "街道"
     config, folder = write_config(town.folder, town.settings), town.folder / "run"
     censusgrid_run(config, folder, "--cores", "1")
@@ -46,7 +48,6 @@ def results(run):
     with contextlib.chdir(run.folder):
         plan = make_plan([run.config], {}, lambda: "work/grid.json")
         params = SimpleNamespace(
-            tables=tables(plan),
             kriged=kriged_steps(plan),
             simulated=False,
             validated=plan.study.validated_methods(),

@@ -99,27 +99,18 @@ def test_without_a_font_the_pdf_numbers_what_it_cannot_draw(results, tmp_path, m
     assert "夜间灯光" in words_in_figure(tmp_path / "importance-mlrk.svg")
 
 
-def test_sources_and_simulated_data_are_named(results, tmp_path, monkeypatch):
-    inputs = [
-        ["input", "file", "bytes", "sha256", "source", "licence", "credit"],
-        ["census", "/home/me/a.csv", 1, "0", "=Bureau", "CC BY 4.0", "© The <Bureau>\x07"],
-        ["census", "/home/me/b.csv", 1, "0", "=Bureau", "CC BY 4.0", "© The <Bureau>\x07"],
-        ["mask", "water.gpkg", 1, "0", "", "", ""],
-    ]
-    downloads = [["source", "url", "licence"], ["roads", "https://me:key@a.org/r.zip?key", "ODbL"]]
-    tables = {"inputs": tmp_path / "inputs.csv", "downloads": tmp_path / "downloads.csv"}
-    write_csv(iter(inputs), tables["inputs"])
-    write_csv(iter(downloads), tables["downloads"])
-    results = replace(results, tables=results.tables | tables, simulated=True)
-    monkeypatch.setattr(page, "SECTIONS", [sources])
-    page.write_report(results, tmp_path / "report.html", tmp_path)
+def test_licences_are_listed_and_credited(run):
+    words = words_of(run.page)
+    assert "covariates.夜间灯光 own file =CC BY, © <Bureau>\x07 lights.tif" in words
+    assert "mask own file not stated water.gpkg" in words
+    assert "Data: =CC BY, © <Bureau>" in words_in_figure(run.figures / "map-2020.svg")
 
-    words = words_of(tmp_path / "report.html")
-    assert "census =Bureau CC BY 4.0 © The <Bureau>\x07 a.csv, b.csv mask not stated" in words
-    assert "roads a.org ODbL r.zip" in words
-    assert "Simulated data." in words
-    assert "(simulated data)" in (figure := words_in_figure(tmp_path / "map-2020.svg"))
-    assert "Data: © The <Bureau>" in figure
+
+def test_simulated_data_is_labelled(results, tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "SECTIONS", [sources])
+    page.write_report(replace(results, simulated=True), tmp_path / "report.html", tmp_path)
+    assert "Simulated data." in words_of(tmp_path / "report.html")
+    assert "(simulated data)" in words_in_figure(tmp_path / "map-2020.svg")
 
 
 def test_a_method_worse_than_an_even_spread_is_flagged(results, tmp_path):

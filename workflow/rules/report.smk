@@ -1,4 +1,4 @@
-from censusgrid.workflow.report import assets_digest, kriged_steps, report_inputs, tables
+from censusgrid.workflow.report import assets_digest, kriged_steps, report_inputs
 
 
 rule report:
@@ -16,7 +16,6 @@ rule report:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        tables=lambda _: tables(plan),
         kriged=lambda _: kriged_steps(plan),
         simulated=plan.simulated,
         validated=study.validated_methods(),

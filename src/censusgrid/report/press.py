@@ -55,7 +55,7 @@ _STYLE = {
     "pdf.fonttype": 42,
 }
 _LETTER_WIDTH = 0.56
-_MAX_CREDIT_LETTERS = 400
+_MAX_CREDIT_LETTERS = 500
 
 
 def sheet(width: float, height: float) -> Figure:
@@ -85,8 +85,7 @@ class Press:
         self._captions: list[str] = []
         self.stand_ins: dict[str, str] = {}
         """What the PDFs show for words that no installed font has."""
-        credits = dict.fromkeys(row["credit"] for row in results.rows("inputs") if row["credit"])
-        self._credit = shortened("Data: " + "; ".join(credits), _MAX_CREDIT_LETTERS) * bool(credits)
+        self._credit = _credit(results)
 
     def print(self, figure: Figure, name: str, title: str, subtitle: str, caption: str) -> Picture:
         study = shortened(self._results.contents.name, 60)
@@ -135,6 +134,14 @@ class Press:
     def _save(self, name: str, content: bytes) -> None:
         with replacing(self._folder / name) as draft:
             draft.write_bytes(content)
+
+
+def _credit(results: Results) -> str:
+    """Whole or not at all, since a cut one would leave somebody out."""
+    terms = " · ".join(dict.fromkeys(filter(None, (r["licence"] for r in results.rows("inputs")))))
+    if len(terms) > _MAX_CREDIT_LETTERS:
+        terms = "see tables/inputs.csv for the licences and credits"
+    return terms and f"Data: {terms}"
 
 
 def _reword(figure: Figure, change: Callable[[str], str]) -> None:

@@ -59,9 +59,7 @@ class Results:
         return self.contents.variable["unit"]
 
     def rows(self, table: str, **wanted: object) -> Iterator[Row]:
-        """Those with the wanted values. None if the study has no such table."""
-        if table not in self.tables:
-            return
+        """Those with the wanted values."""
         with Path(self.tables[table]).open(encoding="utf-8", newline="") as file:
             for row in csv.DictReader(file):
                 if all(row[column] == str(value) for column, value in wanted.items()):

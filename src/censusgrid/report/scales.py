@@ -16,7 +16,8 @@ _MID_GREY = "#8c8c8c"
 # Okabe and Ito's.
 SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000"]
 _MAX_EDGES = 9
-_LADDERS = [1, 2, 5], [1, 3], [1]
+_ROUND = [1, 2, 5]
+_LADDERS: list[Sequence[float]] = [[1, 1.5, 2, 3, 5, 7], _ROUND, [1, 3], [1]]
 # The shares of the total that may lie in the lowest and below the highest class.
 _SHARES = 0.005, 0.98
 
@@ -67,14 +68,14 @@ def steps_for(differences: Floats) -> list[float]:
     """Five round edges, of which few differences pass the last."""
     sizes = np.abs(differences[np.abs(differences) > 0])
     high = float(np.quantile(sizes, 0.99)) if len(sizes) else 100.0
-    return _round_numbers(_LADDERS[0], high / 1000, high)[-5:]
+    return _round_numbers(_ROUND, high / 1000, high)[-5:]
 
 
 def round_below(value: float) -> float:
-    return _round_numbers(_LADDERS[0], value / 10, value)[-1]
+    return _round_numbers(_ROUND, value / 10, value)[-1]
 
 
-def _round_numbers(ladder: Sequence[int], low: float, high: float) -> list[float]:
+def _round_numbers(ladder: Sequence[float], low: float, high: float) -> list[float]:
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     rungs = (float(f"{step}e{power}") for power in powers for step in ladder)
     return [rung for rung in rungs if low <= rung <= high]

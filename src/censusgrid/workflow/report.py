@@ -11,11 +11,7 @@ from censusgrid.workflow.paths import EVERY, fill
 from censusgrid.workflow.plan import Inputs, Plan, Step
 
 ASSETS = Path(__file__).parents[1] / "report" / "assets"
-_TABLES = ["accuracy", "totals", "importance", "fits", "notes"]
-
-
-def tables(plan: Plan) -> list[str]:
-    return _TABLES + ["downloads"] * bool(plan.study.orders())
+_TABLES = ["accuracy", "totals", "importance", "fits", "notes", "inputs"]
 
 
 def kriged_steps(plan: Plan) -> list[tuple[str, int, int]]:
@@ -34,7 +30,7 @@ def report_inputs(plan: Plan) -> Inputs:
     study = plan.study
     inputs: Inputs = {
         "contents": paths.CONTENTS,
-        "tables": [fill(paths.TABLE, table=name) for name in tables(plan)],
+        "tables": [fill(paths.TABLE, table=name) for name in _TABLES],
         "covariates": plan.predictors(study.years[-1], EVERY),
         # Every tile finds the same one.
         "variograms": [

@@ -1,6 +1,7 @@
 """The inputs of the report's job as the library's `Results`."""
 
 from itertools import product
+from pathlib import Path
 
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
@@ -32,6 +33,6 @@ def results_of(job: Job) -> Results:
         {year: _census_of(job, year) for year in contents.years},
         job.input.covariates,
         dict(zip(job.params.kriged, map(load, job.input.variograms), strict=True)),
-        dict(zip(job.params.tables, job.input.tables, strict=True)),
+        {Path(path).stem: path for path in job.input.tables},
         job.params.validated,
     )

@@ -84,7 +84,7 @@ async function choose() {
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const digits = (value, most) => value.toLocaleString("en", { maximumSignificantDigits: most });
-const lengthOf = (metres) => (metres < 1000 ? `${metres} m` : `${digits(metres / 1000, 4)} km`);
+const lengthOf = (m) => (m < 1000 ? `${m}\u00a0m` : `${digits(m / 1000, 4)}\u00a0km`);
 
 function description(grid, year) {
   const subject = `Showing ${data.variable}${year ? ` in ${year}` : ""}`;

@@ -14,6 +14,7 @@ from censusgrid.report.press import FAINT, NARROW, Press, arrange, sheet
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import SERIES, diverging_scale
 from censusgrid.report.words import (
+    SPACE,
     area,
     fixed,
     in_year,
@@ -126,7 +127,7 @@ def _misplaced(row: Row) -> float:
 def _table(results: Results, caption: str, rows: Iterable[Row], reference: bool = False) -> Table:
     def labels(row: Row) -> list[str]:
         against = [row["against"], length(int(row["resolution"]))] * reference
-        method = row["method"] + " (published)" * (row["method"] == results.published)
+        method = row["method"] + f"{SPACE}(published)" * (row["method"] == results.published)
         return [row["year"]] * any(results.years) + against + [method]
 
     def order(row: Row) -> tuple[int, str, int, float]:
@@ -168,7 +169,7 @@ def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Pictur
     dots = {"markersize": 2 if many else 4.5, "markeredgewidth": 0, "alpha": 0.6, "clip_on": False}
     label = "hidden census unit"
     axes.plot(*points.clip(low), "o", color=SERIES[0], rasterized=many, label=label, **dots)
-    axes.legend(loc="upper left")
+    axes.legend(loc="upper left", frameon=True, edgecolor="none", framealpha=0.9)
     arrange(figure)
     return press.print(
         figure,

@@ -76,8 +76,14 @@ async function choose() {
   const densities = grid ? Float64Array.from({ length: NO_VALUE }, perCode) : zones.densities;
   shown = { grid, zones, labels, raster, densities };
   element("size").disabled = !grid;
+  if (grid) offerSizes(data.sizes[method], size);
   element("showing").textContent = description(grid, year);
   moved();
+}
+
+function offerSizes(sizes, chosen) {
+  for (const option of element("size").options) option.disabled = !sizes.includes(+option.value);
+  element("size").value = chosen;
 }
 
 // Words

@@ -109,8 +109,8 @@ def _map(atlas: Atlas, classes: Ints, lines: Bools, scale: Scale) -> Figure:
 
 def _draw_legend(axes: Axes, scale: Scale) -> None:
     def swatch(left: float, right: float, colour: str) -> None:
-        outline = {"edgecolor": FAINT, "linewidth": 0.3}
-        axes.add_artist(Rectangle((left, 0.2), right - left, _SWATCH_INCHES, fc=colour, **outline))
+        size = right - left, _SWATCH_INCHES
+        axes.add_artist(Rectangle((left, 0.2), *size, fc=colour, ec=FAINT, linewidth=0.3))
 
     start = MARGIN
     if scale.blank:

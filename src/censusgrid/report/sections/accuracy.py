@@ -166,9 +166,8 @@ def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Pictur
     axes.grid()
     axes.plot([low, high], [low, high], color=FAINT, linewidth=0.8, label="estimate = count")
     many = points.shape[1] > _MAX_VECTOR_POINTS
-    dots = {"markersize": 2 if many else 4.5, "markeredgewidth": 0, "alpha": 0.6, "clip_on": False}
-    label = "hidden census unit"
-    axes.plot(*points.clip(low), "o", color=SERIES[0], rasterized=many, label=label, **dots)
+    (dots,) = axes.plot(*points.clip(low), "o", color=SERIES[0], label="hidden census unit")
+    dots.set(markersize=2 if many else 4.5, mew=0, alpha=0.6, clip_on=False, rasterized=many)
     axes.legend(loc="upper left", frameon=True, edgecolor="none", framealpha=0.9)
     arrange(figure)
     return press.print(

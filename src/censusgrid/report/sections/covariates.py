@@ -92,10 +92,10 @@ def _sheet(atlas: Atlas, press: Press, page: int, bands: Sequence[Band]) -> Pict
 def _thumbnail(values: Floats) -> tuple[Ints, str]:
     """The image, and the range of its colours in words."""
     known = values[np.isfinite(values)]
-    low = high = np.quantile(known, 0.01, method="lower")
+    low = high = float(np.quantile(known, 0.01, method="lower"))
     # Sparse layers are mostly at their lowest value.
     if len(above := known[known > low]):
-        high = np.quantile(above, 0.95)
+        high = float(np.quantile(above, 0.95))
     image = _RAMP((values - low) / ((high - low) or 1), bytes=True)
     image[np.isnan(values)] = 255
     return image, f"{rough(low, 3)} to {rough(high, 3)}" if high > low else rough(low, 3)

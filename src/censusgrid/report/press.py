@@ -68,6 +68,9 @@ def sheet(width: float, height: float) -> Figure:
 def arrange(figure: Figure) -> None:
     """Once, where a layout engine would run again for each format."""
     ConstrainedLayoutEngine(w_pad=MARGIN / 2, h_pad=MARGIN / 2).execute(figure)
+    for legend in figure.legends:
+        # It would otherwise follow the edge of the file, and cover the footer.
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
 
 
 @contextmanager

@@ -1,0 +1,30 @@
+"""Where the inputs came from, and on what terms."""
+
+from pathlib import PurePath
+from urllib.parse import urlsplit
+
+from censusgrid.errors import listing
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Section, Table
+from censusgrid.report.press import Press
+
+
+def section(atlas: Atlas, press: Press) -> Section:
+    results = atlas.results
+    if results.simulated:
+        text = f"The {results.variable} and every other input are simulated."
+        return Section("sources", "Sources", [text])
+    files: dict[tuple[str, str, str], list[str]] = {}
+    for row in results.rows("inputs"):
+        source = row["source"] or urlsplit(row["url"]).hostname or "own file"
+        files.setdefault((row["input"], source, row["licence"]), []).append(row["file"])
+    rows = [
+        [key, source, licence or "not stated", listing((PurePath(each).name for each in names), 3)]
+        for (key, source, licence), names in files.items()
+    ]
+    text = f"The inputs' licences may bind those who pass on these grids of {results.variable}."
+    if not all(licence for *_, licence in files):
+        text += " Before you publish, give each input that lacks one a licence key in the config."
+    caption = "Inputs. Their addresses and checksums are in tables/inputs.csv"
+    table = Table(caption, ["Input", "Source", "Licence and credit", "Files"], rows, labels=4)
+    return Section("sources", "Sources", [text, table])

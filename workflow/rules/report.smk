@@ -1,4 +1,4 @@
-from censusgrid.workflow.report import assets_digest, kriged_steps, report_inputs
+from censusgrid.workflow.report import kriged_steps, report_inputs
 
 
 rule report:
@@ -19,7 +19,7 @@ rule report:
         kriged=lambda _: kriged_steps(plan),
         simulated=plan.simulated,
         validated=study.validated_methods(),
-        assets=lambda _: assets_digest(),
+        assets=lambda _: assets_digest("report"),
         code=lambda _: code_digest("write_report"),
     script:
         "../../scripts/write_report.py"

@@ -36,7 +36,7 @@ def _plain(text: str) -> str:
 
 
 TEMPLATES = Environment(
-    loader=PackageLoader("censusgrid.bundle", ""),
+    loader=PackageLoader("censusgrid.bundle", "assets"),
     autoescape=select_autoescape(["qml.j2"]),
     undefined=StrictUndefined,
     trim_blocks=True,

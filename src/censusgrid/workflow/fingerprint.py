@@ -17,7 +17,11 @@ _NUMERICAL = (
     "exactextract geopandas numba numpy pandas pyogrio pyproj rasterio scikit-learn scipy shapely"
 )
 # These count only for the code that imports them. Each is listed with its distributions.
-_LEARNERS = {"import xgboost": ["xgboost", "xgboost-cpu"], "from cubist import": ["cubist"]}
+_SPECIAL = {
+    "import xgboost": ["xgboost", "xgboost-cpu"],
+    "from cubist import": ["cubist"],
+    "from matplotlib import": ["matplotlib"],
+}
 
 
 @cache
@@ -25,7 +29,7 @@ def code_digest(script: str, *modules: str) -> str:
     """Of the script, its imports, the `modules` it loads by name, and the libraries' versions."""
     digest = hashlib.sha256(_versions().encode())
     for text in sorted(_text(path) for path in code_files(script, *modules)):
-        digest.update((text + _learner_versions(text)).encode())
+        digest.update((text + _special_versions(text)).encode())
     return digest.hexdigest()[:16]
 
 
@@ -37,6 +41,12 @@ def code_files(script: str, *modules: str) -> set[Path]:
             files.add(path)
             pending += _imported_by(path)
     return files
+
+
+def assets_digest(package: str) -> str:
+    """Of the templates, scripts and styles that a subpackage fills in."""
+    files = sorted((_SOURCE / "censusgrid" / package / "assets").glob("[!.]*"))
+    return hashlib.sha256("".join(map(_text, files)).encode()).hexdigest()[:16]
 
 
 def file_stamps(paths: Iterable[str]) -> list[str]:
@@ -64,8 +74,8 @@ def _file_of(module: str) -> Path | None:
 
 
 @cache
-def _learner_versions(text: str) -> str:
-    names = [name for statement, each in _LEARNERS.items() if statement in text for name in each]
+def _special_versions(text: str) -> str:
+    names = [name for statement, each in _SPECIAL.items() if statement in text for name in each]
     return " ".join(each.version for name in names for each in metadata.distributions(name=name))
 
 

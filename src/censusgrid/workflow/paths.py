@@ -7,7 +7,7 @@
 from pathlib import Path
 
 EVERY = "all"
-TARGETS = ["downloads", "covariates", "grids", "tables", "exports", "bundle", "all"]
+TARGETS = ["downloads", "covariates", "grids", "tables", "report", "exports", "bundle", "all"]
 
 FETCHED_FILES = "work/fetched/{order}"
 
@@ -36,6 +36,7 @@ FINDINGS = _STEP + "/{years}/findings.pickle"
 TREND = _STEP + "/{year}/trend-{tile}.zip"
 TREND_SUMS = _STEP + "/{year}/sums-{tile}.zip"
 KRIGED = _STEP + "/{year}/kriged-{tile}.zip"
+VARIOGRAM = _STEP + "/{year}/variogram-{tile}.pickle"
 COUNTS = _STEP + "/{year}/counts-{tile}.zip"
 
 RESULTS = "results"
@@ -52,6 +53,8 @@ DOWNLOADS = "results/tables/downloads.csv"
 INPUTS = "results/tables/inputs.csv"
 BUNDLE = "results/bundle/{name}.zip"
 SUMMARY = "results/summary.txt"
+REPORT = "results/report.html"
+FIGURES = "results/figures"
 
 PRODUCT = "work/products/{name}/{year}/pieces.zip"
 PRODUCT_SCORES = "work/products/{name}/{year}/scores.pickle"

@@ -1,8 +1,4 @@
-"""What the report reads, and what besides its Python code makes it run again."""
-
-import hashlib
-from importlib import metadata
-from pathlib import Path
+"""What the report reads."""
 
 from censusgrid.fit.registry import METHODS
 from censusgrid.workflow import paths
@@ -10,7 +6,6 @@ from censusgrid.workflow.job import keyed
 from censusgrid.workflow.paths import EVERY, fill
 from censusgrid.workflow.plan import Inputs, Plan, Step
 
-ASSETS = Path(__file__).parents[1] / "report" / "assets"
 _TABLES = ["accuracy", "totals", "importance", "fits", "notes", "inputs"]
 
 
@@ -48,11 +43,3 @@ def report_inputs(plan: Plan) -> Inputs:
         for method in study.methods:
             inputs[keyed("grids", (method, year))] = plan.grids(method, year)
     return inputs
-
-
-def assets_digest() -> str:
-    """Of the template, its script and style, and the libraries that draw and fill it."""
-    digest = hashlib.sha256(" ".join(map(metadata.version, ["jinja2", "matplotlib"])).encode())
-    for path in sorted(ASSETS.glob("[!.]*")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]

@@ -11,6 +11,7 @@ from rasterio.io import DatasetWriter
 from censusgrid.core import geotiff
 from censusgrid.core.files import scratch_beside
 from censusgrid.core.grid import Grid
+from censusgrid.core.whole_tiff import failing_as_write, read_back
 
 
 @contextmanager
@@ -33,13 +34,15 @@ def writing_cog(
             yield raster
             raster.update_tags(**tags)
             raster.descriptions = tuple(bands)
-        rasterio.shutil.copy(
-            plain,
-            path,
-            driver="COG",
-            compress="deflate",
-            level=1,
-            overview_resampling=overviews,
-            bigtiff="if_safer",
-            num_threads=threads,
-        )
+        with failing_as_write(path):
+            rasterio.shutil.copy(
+                plain,
+                path,
+                driver="COG",
+                compress="deflate",
+                level=1,
+                overview_resampling=overviews,
+                bigtiff="if_safer",
+                num_threads=threads,
+            )
+        read_back(path)

@@ -3,10 +3,13 @@
 import glob
 import os
 import pickle
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+DRAFT_PREFIX = ".unfinished."
 
 
 @contextmanager
@@ -14,7 +17,7 @@ def scratch_beside(path: str | Path, label: str) -> Iterator[Path]:
     """A hidden path on the disk of `path`, removed afterwards or by the next attempt."""
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    prefix = f".{target.name}.{label}-"
+    prefix = f"{DRAFT_PREFIX}{target.name.removeprefix(DRAFT_PREFIX)}.{label}-"
     for abandoned in target.parent.glob(f"{glob.escape(prefix)}*"):
         abandoned.unlink(missing_ok=True)
     scratch = target.with_name(f"{prefix}{os.getpid()}")
@@ -30,6 +33,17 @@ def replacing(path: str | Path) -> Iterator[Path]:
     with scratch_beside(path, "draft") as draft:
         yield draft
         draft.replace(path)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that killed jobs have left in or below the folder, but not in another run's."""
+    for parent, folders, files in os.walk(folder):
+        if ".snakemake" in folders:
+            folders.clear()
+            continue
+        for draft in (Path(parent, name) for name in folders + files):
+            if draft.name.startswith(DRAFT_PREFIX):
+                (shutil.rmtree if draft.is_dir() else Path.unlink)(draft)
 
 
 def save(value: object, path: str | Path) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from rasterio.windows import Window
 
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Frame
+from censusgrid.core.whole_tiff import failing_as_write, writing
 
 _CACHE_BYTES = 256 * 2**20
 _OPEN_FILES = 24
@@ -42,15 +44,13 @@ def create(
     dtype: str = "float32",
     nodata: float = np.nan,
     **options: Any,
-) -> Any:
+) -> AbstractContextManager[DatasetWriter]:
     """A file in which blocks never written cost nothing and read as nodata."""
     # Blocks that divide a window are each compressed once.
     dividing = [edge for edge in range(16, 129, 16) if math.gcd(edge, window_cells) == edge]
     block = max(dividing, default=64)
-    return rasterio.open(
+    return writing(
         path,
-        "w",
-        driver="GTiff",
         width=extent.columns,
         height=extent.rows,
         count=bands,
@@ -72,7 +72,8 @@ def create(
 
 def write_frame(raster: DatasetWriter, frame: Frame, bands: Floats) -> None:
     window = Window.from_slices(*_extent(raster, frame.crs).overlap(frame))
-    raster.write(bands.astype(raster.dtypes[0], copy=False), window=window)
+    with failing_as_write(raster.name):
+        raster.write(bands.astype(raster.dtypes[0], copy=False), window=window)
 
 
 def read_frame(path: str | Path, frame: Frame, bands: list[int]) -> Floats:

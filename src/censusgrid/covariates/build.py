@@ -1,6 +1,7 @@
 """Write one covariate as a GeoTIFF with a value in every cell of the study area."""
 
 import json
+import pickle
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -69,8 +70,7 @@ def build_covariate(
                 _fill(values, gaps, spec.fill)
             if spec.fill == "nearest" and gaps.any():
                 waiting.append(window)
-                np.save(unfinished, values)
-                np.save(unfinished, inside)
+                pickle.dump((values, inside), unfinished, protocol=5)
             else:
                 finish(window, values, inside)
 
@@ -84,7 +84,7 @@ def build_covariate(
             )
         unfinished.seek(0)
         for window in waiting:
-            values, inside = np.load(unfinished), np.load(unfinished)
+            values, inside = pickle.load(unfinished)
             gaps = inside & np.isnan(values).any(axis=0)
             _fill(values, gaps, overview.nearest(grid.frame(window), gaps))
             finish(window, values, inside)

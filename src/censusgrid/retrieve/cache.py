@@ -1,12 +1,13 @@
 """The folder of downloads that studies share. An entry is whole or absent, and never changes."""
 
 import fcntl
+import glob
 import hashlib
 import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, Self
 from platformdirs import user_cache_path
 
 from censusgrid.config.downloads import digest, public
+from censusgrid.core.files import DRAFT_PREFIX
 from censusgrid.errors import InputError
 from censusgrid.retrieve.web import Link, get_json
 
@@ -56,8 +58,10 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
     """A draft that takes the place of `folder` once the block has succeeded."""
-    draft = folder.with_name(f".{folder.name}.draft")
-    shutil.rmtree(draft, ignore_errors=True)
+    prefix = f"{DRAFT_PREFIX}{folder.name}.draft-"
+    for abandoned in folder.parent.glob(f"{glob.escape(prefix)}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    draft = folder.with_name(f"{prefix}{os.getpid()}")
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -127,5 +131,7 @@ class Cache:
                 "Set CENSUSGRID_CACHE to another folder."
             ) from None
         with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            # Some clusters' file systems have no locks, but drafts are each process's own.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
             yield

@@ -10,6 +10,7 @@ from rasterio.windows import Window, subdivide
 
 from censusgrid.config.downloads import digest
 from censusgrid.core.geotiff import bounded_cache
+from censusgrid.core.whole_tiff import failing_as_write, writing
 from censusgrid.retrieve.area import Area, hull, projected_box
 from censusgrid.retrieve.cache import Cache, Entry, Record
 from censusgrid.retrieve.downloads import Remote, at_hand, obtain
@@ -71,11 +72,13 @@ def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:
     profile |= {"width": window.width, "height": window.height}
     profile |= {"transform": raster.window_transform(window), "bigtiff": "if_safer"}
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "compress": "zstd"}
-    with rasterio.open(path, "w", driver="GTiff", zstd_level=1, **profile, **layout) as target:
+    with writing(path, zstd_level=1, **profile, **layout) as target:
         # From top to bottom, since going back in a zip means inflating it anew.
         for strip in subdivide(window, _BLOCK, window.width):
             place = Window(0, strip.row_off - window.row_off, strip.width, strip.height)
-            target.write(raster.read(window=strip), window=place)
+            values = raster.read(window=strip)
+            with failing_as_write(path):
+                target.write(values, window=place)
 
 
 def _window(raster: rasterio.DatasetReader, area: Area) -> Window | None:

@@ -1,0 +1,77 @@
+"""GeoTIFFs that are whole, or an error. On a full disk GDAL closes a file without complaint."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader, DatasetWriter
+
+from censusgrid.errors import WriteError
+
+_GDAL_LOGGERS = "rasterio._env", "rasterio._err"
+
+
+@contextmanager
+def writing(path: Path, **profile: Any) -> Iterator[DatasetWriter]:
+    with failing_as_write(path):
+        raster = rasterio.open(path, "w", driver="GTiff", **profile)
+    with raster:
+        yield raster
+        # A block that is lost here would read as nodata, so only the log tells of it.
+        with _logged_errors() as errors:
+            raster.close()
+    if errors:
+        raise WriteError(path)
+    read_back(path)
+
+
+def read_back(path: Path) -> None:
+    """Decode every stored block, since GDAL does not even log the loss of its last buffer."""
+    with failing_as_write(path), rasterio.open(path) as raster:
+        _decode(raster)
+        for level in range(len(raster.overviews(1))):
+            with rasterio.open(path, overview_level=level) as overview:
+                _decode(overview)
+
+
+@contextmanager
+def failing_as_write(path: str | Path) -> Iterator[None]:
+    """GDAL's own errors name only the routine that failed."""
+    try:
+        yield
+    except (RasterioError, CPLE_BaseError) as error:
+        raise WriteError(path) from error
+
+
+def _decode(raster: DatasetReader) -> None:
+    for (row, column), window in raster.block_windows():
+        for band in raster.indexes:
+            if raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", band):
+                raster.read(band, window=window)
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[str]]:
+    errors: list[str] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        # rasterio logs GDAL's errors as INFO, and its warnings as WARNING.
+        if record.levelno == logging.INFO:
+            errors.append(record.getMessage())
+        return record.levelno != logging.INFO
+
+    levels = {logger: logger.level for logger in map(logging.getLogger, _GDAL_LOGGERS)}
+    for logger in levels:
+        logger.setLevel(logging.INFO)
+        logger.addFilter(collect)
+    try:
+        yield errors
+    finally:
+        for logger, level in levels.items():
+            logger.removeFilter(collect)
+            logger.setLevel(level)

@@ -52,8 +52,8 @@ def folded(text: str) -> str:
 def matches(series: pd.Series, wanted: list[str]) -> NDArray[np.bool_]:
     """Which values are among `wanted`: as spelled or, where none is, by `comparable` spelling."""
     codes, texts = _distinct_texts(series)
-    texts = list(map(_as_code, texts))
-    exact = {_as_code(text_of(value)) for value in wanted}
+    texts = list(map(as_code, texts))
+    exact = {as_code(value) for value in wanted}
     # A column may hold both 1.1 and 1.10, or 10 and 010, as different codes.
     loose = set(map(comparable, exact.difference(texts)))
     return np.array([text in exact or comparable(text) in loose for text in texts])[codes]
@@ -93,8 +93,9 @@ def suggestion(text: str, candidates: Iterable[str]) -> str:
     return f" (did you mean {' or '.join(repr(by_key[key]) for key in close)}?)" if close else ""
 
 
-def _as_code(text: str) -> str:
+def as_code(text: str) -> str:
     """Without what saving as a float or a flag adds."""
+    text = text_of(text)
     return _BOOLEANS.get(text.lower(), re.sub(r"^(-?\d+)\.0*$", r"\1", text))
 
 

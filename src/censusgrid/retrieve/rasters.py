@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import pyproj
 import rasterio
-from numpy.typing import NDArray
+from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.windows import Window
 
 from censusgrid.config.fields import undated
 from censusgrid.config.sources import Source
-from censusgrid.core.arrays import Bools, Floats
+from censusgrid.core.arrays import Floats
 from censusgrid.core.geotiff import opened
 from censusgrid.core.grid import Frame
 from censusgrid.core.ground import transformer
@@ -25,11 +25,11 @@ from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
 from censusgrid.retrieve.formats import is_hdf
 from censusgrid.retrieve.hdf import open_granule
+from censusgrid.retrieve.nodata import refuse_doubtful, undeclared_gaps
 
 _CHUNK = 1024
-# No measurement is this large: such values are the limits of float32, left in as nodata.
-_ABSURD = 1e30
-_SENTINELS = [-9999, -99999, -32768, -32767, -(2**31)]
+# No measurement is this large: such values are 1e20 or the limits of float32, left in as nodata.
+_ABSURD = 1e19
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,14 @@ class Scene:
         """The pixels under the frame: two windows where it crosses the file's cut meridian."""
         bounds = transformer(frame.crs, self.crs).transform_bounds(*frame.bounds, densify_pts=64)
         if not np.isfinite(bounds).all():
+            # Either the file's system cannot show the frame, or that juts off the world's map.
+            degrees = transformer(frame.crs, "EPSG:4326").transform_bounds(*frame.bounds)
+            if not np.isfinite(degrees).all():
+                yield Window(0, 0, *reversed(self.shape))
             return
         left, bottom, right, top = bounds
         right += 360 if self.geographic and right < left else 0
+        found: list[Window] = []
         for turn in (-360, 0, 360) if self.geographic else (0,):
             x, y = np.meshgrid([left + turn, right + turn], [bottom, top])
             columns, rows = ~self.transform @ (x, y)
@@ -76,7 +81,11 @@ class Scene:
                 for edges, end in zip((rows, columns), self.shape, strict=True)
             ]
             if all(start < stop for start, stop in spans):
-                yield Window.from_slices(*spans)
+                found.append(Window.from_slices(*spans))
+            # Around a pole or the globe the turns meet, and no pixel may count twice.
+            if len(found) > 1 and rasterio.windows.intersect(*found[-2:]):
+                found[-2:] = [rasterio.windows.union(*found[-2:])]
+        yield from found
 
     def chunks(self, frame: Frame) -> Iterator[tuple[Window, Floats]]:
         """The pixels under the frame in parts of bounded size, however fine they are."""
@@ -107,7 +116,7 @@ class Scene:
     def read_date(self, date: int, window: Window) -> Floats:
         """One of `bands`. A subclass may work it out in another way."""
         source, (path, band) = self.source, self.bands[date]
-        stored, declares_nodata = _stored(path, undated(source.layer), band, window)
+        stored, declared = _stored(path, undated(source.layer), band, window)
         values = stored.data.astype(np.result_type(stored.dtype, np.float32))
         missing = np.ma.getmaskarray(stored) | ~(np.abs(values) < _ABSURD)
         if source.nodata is not None:
@@ -119,9 +128,12 @@ class Scene:
             flags = _stored(source.flags_file(path), quality.layer, band, window)[0].data
             flags = flags.astype(np.int64) & (quality.bits or -1)
             missing |= ~np.isin(flags, quality.keep)
-        if source.nodata is None and not source.valid:
-            missing |= _undeclared_gaps(stored.data, declares_nodata)
+        unsettled = source.nodata is None and not source.valid
+        if unsettled:
+            missing |= undeclared_gaps(stored.data, declared, source)
         values[missing] = np.nan
+        if unsettled and not declared:
+            refuse_doubtful(values, stored.dtype.name, path, source)
         return values
 
 
@@ -161,10 +173,10 @@ def open_scenes(source: Source, extent: Frame) -> list[Scene]:
 def _stored(
     path: str, layer: str | None, band: int, window: Window
 ) -> tuple[np.ma.MaskedArray, bool]:
-    """The values, and whether the file declares a nodata value."""
+    """The values, and whether the file settles which of them are data."""
     try:
         with open_granule(path, layer) if is_hdf(path) else nullcontext(opened(path)) as raster:
-            return raster.read(band, window=window, masked=True), raster.nodata is not None
+            return raster.read(band, window=window, masked=True), _declares_gaps(raster)
     except RasterioIOError as error:
         raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
 
@@ -181,12 +193,8 @@ def _open(path: str, layer: str | None) -> AbstractContextManager[Any]:
         raise InputError(f"Cannot read {path} as a raster: {error}") from None
 
 
-def _undeclared_gaps(stored: NDArray[Any], declares_nodata: bool) -> Bools:
-    """The usual markers of no data, which often outlive their declaration when a file is saved."""
-    markers = _SENTINELS if stored.dtype.kind != "u" else []
-    if stored.dtype.kind in "iu" and stored.itemsize > 1 and not declares_nodata:
-        markers = [*markers, np.iinfo(stored.dtype).max]
-    gaps = np.zeros(stored.shape, bool)
-    for marker in markers:
-        gaps |= stored == marker
-    return gaps
+def _declares_gaps(raster: Any) -> bool:
+    """Some writers declare NaN whatever the file holds. In a photograph, 255 is white."""
+    photograph = ColorInterp.red in getattr(raster, "colorinterp", ())
+    is_number = raster.nodata is not None and not math.isnan(raster.nodata)
+    return is_number or (photograph and raster.dtypes[0] == "uint8")

@@ -16,7 +16,18 @@ from censusgrid.config.fields import undated
 from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import as_text, column
-from censusgrid.retrieve.vectors import projected, read_batches, repaired, selected
+from censusgrid.retrieve.ogr import BATCH_ROWS
+from censusgrid.retrieve.seams import torn
+from censusgrid.retrieve.selection import Selection
+from censusgrid.retrieve.vectors import (
+    check_all_read,
+    projected,
+    read_batches,
+    repaired,
+    stated_rows,
+)
+
+MAX_ROWS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -29,13 +40,30 @@ class Units:
 def read_rows(spec: Boundaries) -> gpd.GeoDataFrame:
     """The chosen rows, in the first file's CRS. `attrs["source"]` names the files."""
     paths = undated(spec.boundaries)
-    batches = [batch[selected(batch, spec)] for batch in read_batches(paths, spec)]
-    if not sum(map(len, batches)):
+    selection, batches, count = Selection(paths, spec), [], 0
+    for path in paths:
+        read = 0
+        for batch in read_batches([path], spec):
+            read += len(batch)
+            batches.append(batch[selection.of(batch)])
+            count += len(batches[-1])
+            ahead = stated_rows(path, spec) if len(batch) == BATCH_ROWS and not spec.where else 0
+            _check_rows(max(count, ahead), paths)
+        check_all_read(path, read)
+    if not count:
         matching = f" that match `where: {spec.where}`" if spec.where else ""
         raise InputError(f"{listing(paths)} has no rows{matching}.")
     rows = pd.concat([batch.to_crs(batches[0].crs) for batch in batches], ignore_index=True)
-    rows.attrs["source"] = listing(paths)
+    rows.attrs |= {"source": listing(paths), "notes": selection.notes()}
     return rows
+
+
+def _check_rows(count: int, paths: Sequence[str]) -> None:
+    if count > MAX_ROWS:
+        raise InputError(
+            f"{listing(paths, 3)} has {count:,} polygons or more; the limit is {MAX_ROWS:,}. "
+            "Choose a region with `where`, or use coarser units."
+        )
 
 
 def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
@@ -56,7 +84,13 @@ def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 
 def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes, list[str]]:
     """A valid, possibly empty, polygon per row. Each id has some area."""
-    shapes, repairs = repaired(polygonal(projected(rows, crs)))
+    shapes = polygonal(projected(rows, crs))
+    if len(across := ids[torn(shapes, crs)].unique()):
+        raise InputError(
+            f"{rows.attrs['source']}: units {listing(across)} cross the edge of the grid's map, "
+            "as at 180° or a pole. Set `grid.crs` to one centred on them, or leave the key out."
+        )
+    shapes, repairs = repaired(shapes)
     areas = pd.Series(shapely.area(shapes)).groupby(ids.to_numpy()).sum()
     if len(flat := areas.index[areas == 0]):
         raise InputError(
@@ -91,4 +125,6 @@ def build_units(rows: gpd.GeoDataFrame, outline: Outline, crs: str, threads: int
     if slivers:
         notes.append(f"gave {slivers:,} slivers between neighbours to the smaller unit")
     polygons = Polygons(shapes, unit_of_row)
-    return Units(Hierarchy(tiers, polygons.centres()), polygons, notes)
+    return Units(
+        Hierarchy(tiers, polygons.centres()), polygons, notes + rows.attrs.get("notes", [])
+    )

@@ -10,16 +10,20 @@ import pyproj
 import shapely
 
 from censusgrid.config.census import GridSettings
+from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError
 from censusgrid.retrieve.coordinates import parse_crs
+from censusgrid.retrieve.vectors import projected
 
 MAX_STUDY_CELLS = 4e9
 MAX_EXTENT_CELLS = 4e10
 _WINDOW_CELLS = 512
 _GEOTIFF_BLOCK_STEP = 16
 _SMALLEST_STUDY_METRES = 50
+_AROUND_THE_GLOBE_DEGREES = 270
+_WORLD_CRS = "EPSG:6933"
 _LARGEST_DEGREES = 360, 90, 360, 90
 
 
@@ -80,15 +84,13 @@ def _check_place(rows: gpd.GeoDataFrame) -> None:
 def _check_size(cells: float, limit: float, subject: str, resolution: int) -> None:
     if cells > limit:
         raise InputError(
-            f"{subject} holds about {cells / 1e9:,.0f} billion cells of {resolution} m; the limit "
+            f"{subject} holds about {cells / 1e9:,.1f} billion cells of {resolution} m; the limit "
             f"is {limit / 1e9:.0f} billion. Choose coarser `grid.resolutions`, or split the study."
         )
 
 
 def _equal_area_around(boundaries: Sequence[gpd.GeoDataFrame]) -> str:
-    corners = np.concatenate(
-        [shapely.get_coordinates(rows.envelope.to_crs(4326).values) for rows in boundaries]
-    )
+    corners = np.concatenate([_outermost_degrees(rows) for rows in boundaries])
     corners = corners[np.isfinite(corners).all(axis=1)]
     if not len(corners):
         raise InputError(f"{boundaries[0].attrs['source']} has no shape on Earth. Check its CRS.")
@@ -97,4 +99,16 @@ def _equal_area_around(boundaries: Sequence[gpd.GeoDataFrame]) -> str:
     corners[:, 0] = (corners[:, 0] - around + 180) % 360 - 180 + around
     longitude, latitude = (corners.min(axis=0) + corners.max(axis=0)) / 2
     longitude = (longitude + 180) % 360 - 180
+    if np.ptp(corners[:, 0]) > _AROUND_THE_GLOBE_DEGREES:
+        if corners[:, 1].min() < 0 < corners[:, 1].max():
+            return _WORLD_CRS
+        longitude, latitude = 0, math.copysign(90, latitude)
     return f"+proj=laea +lat_0={latitude:.1f} +lon_0={longitude:.1f} +datum=WGS84 +units=m"
+
+
+def _outermost_degrees(rows: gpd.GeoDataFrame) -> Floats:
+    """The corners of each row's box, or its outline where they say nothing of what lies between."""
+    boxes = rows.envelope.to_crs(4326).to_numpy()
+    west, _, east, _ = shapely.bounds(boxes).T
+    wide = east - west >= 180
+    return shapely.get_coordinates([*boxes[~wide], *projected(rows[wide], "EPSG:4326")])

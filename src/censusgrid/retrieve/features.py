@@ -21,7 +21,9 @@ from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import as_text, column
-from censusgrid.retrieve.vectors import projected, read_batches, repaired, selected
+from censusgrid.retrieve.seams import projected_near
+from censusgrid.retrieve.selection import Selection
+from censusgrid.retrieve.vectors import read_batches, repaired
 
 Geometry = Literal["points", "lines", "polygons"]
 Field = str | Callable[[gpd.GeoDataFrame], pd.Series] | None
@@ -58,9 +60,10 @@ class Features:
         self._repairs = 0
 
         paths, sides = undated(source.path), np.zeros(4, bool)
+        self._selection = Selection(paths, source)
         for batch in read_batches(paths, source):
             sides |= may_surround and _sides_reached(batch, grid.extent())
-            self._add(batch[selected(batch, source)], grid.crs, wanted, field)
+            self._add(batch[self._selection.of(batch)], grid.extent().padded(halo), wanted, field)
         self.geometry = max(wanted, key=lambda kind: self._found[kind])
         if source.sparse:
             # The listed classes are then known, though no feature may have them.
@@ -77,6 +80,7 @@ class Features:
         skipped = [(kind, n) for kind, n in self._found.items() if n and kind != self.geometry]
         notes = [f"skipped {n:,} {kind} among the {self.geometry}" for kind, n in skipped]
         notes += [f"found no {self.geometry} in the study area"] * (not self._reach_study())
+        notes += self._selection.notes()
         return notes + [f"repaired {self._repairs:,} invalid polygons"] * bool(self._repairs)
 
     def within(self, window: int) -> tuple[Shapes, Ints]:
@@ -92,8 +96,10 @@ class Features:
     def _reach_study(self) -> bool:
         return any(kind == self.geometry for _, kind in self._offsets)
 
-    def _add(self, batch: gpd.GeoDataFrame, crs: str, wanted: list[Geometry], field: Field) -> None:
-        shapes, codes = projected(batch, crs), np.zeros(len(batch), np.int64)
+    def _add(
+        self, batch: gpd.GeoDataFrame, extent: Frame, wanted: list[Geometry], field: Field
+    ) -> None:
+        shapes, codes = projected_near(batch, extent), np.zeros(len(batch), np.int64)
         if field is not None:
             cells = field(batch) if callable(field) else column(batch, field, batch.attrs["source"])
             codes, texts = pd.factorize(as_text(cells))

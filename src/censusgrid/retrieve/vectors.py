@@ -2,8 +2,11 @@
 
 import codecs
 import io
+import json
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from urllib.parse import quote
 from zipfile import BadZipFile, ZipFile
 
 import geopandas as gpd
@@ -16,17 +19,18 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from censusgrid.config.fields import undated
 from censusgrid.config.sources import FileOptions
-from censusgrid.core.arrays import Bools
 from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
 from censusgrid.retrieve.formats import is_parquet, is_pbf, is_vector
-from censusgrid.retrieve.labels import column, matches
 from censusgrid.retrieve.ogr import BATCH_ROWS, read_layer
 from censusgrid.retrieve.osm import read_pbf, read_theme, themes_in
 
 _LONGEST_EDGE_DEGREES = 0.1
+_WITH_ROW_COUNT = {".shp", ".gpkg", ".fgb"}
 _UNREADABLE = UnicodeError, pa.ArrowException, DataSourceError, DataLayerError, BadZipFile, OSError
+# GDAL warns when it cannot write beside a file, which it has no need to.
+warnings.filterwarnings("ignore", "GFS file saving|.*Retrying with IMMUTABLE")
 
 
 def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
@@ -46,11 +50,29 @@ def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.Geo
             raise InputError(f"{path} holds a malformed shape. Mend it: {error}") from None
 
 
-def selected(batch: gpd.GeoDataFrame, options: FileOptions) -> Bools:
-    keep = np.ones(len(batch), bool)
-    for name, values in options.where.items():
-        keep &= matches(column(batch, name, batch.attrs["source"]), values)
-    return keep
+def stated_rows(path: str, options: FileOptions) -> int:
+    """As the header of a readable file has it, or 0 where only reading all would tell."""
+    if is_parquet(path):
+        return int(pq.read_metadata(path).num_rows)
+    if Path(path).suffix.lower() in _WITH_ROW_COUNT:
+        return max(int(pyogrio.read_info(path, layer=undated(options.layer))["features"]), 0)
+    return 0
+
+
+def check_all_read(path: str, rows: int) -> None:
+    """GDAL skips, without a word, an entry of a GeoJSON file whose `type` is misspelt."""
+    if Path(path).suffix.lower() not in {".geojson", ".json"}:
+        return
+    try:
+        # Each object shrinks to its list of features, if any, so shapes are not held twice.
+        entries = json.loads(Path(path).read_bytes(), object_hook=lambda each: each.get("features"))
+    except ValueError:
+        return
+    if entries and len(entries) > rows:
+        raise InputError(
+            f"{path} lists {len(entries):,} features, of which only {rows:,} can be read. "
+            'Give each `"type": "Feature"`, spelled so.'
+        )
 
 
 def projected(batch: gpd.GeoDataFrame, crs: str) -> Shapes:
@@ -80,15 +102,26 @@ def _densified(shapes: Shapes) -> Shapes:
     west, _, east, _ = shapely.bounds(shapes).T
     long = (shapely.length(shapes) > _LONGEST_EDGE_DEGREES) & (shapely.area(shapes) > 0)
     # An edge across 180° would go round the globe, and GEOS drops parts of an invalid polygon.
-    long &= east - west < 180
+    wide = long & (east - west > 180)
+    long[wide] = [not _crosses_180(shape) for shape in shapes[wide]]
     long[long] = shapely.is_valid(shapes[long])
     shapes[long] = shapely.segmentize(shapes[long], _LONGEST_EDGE_DEGREES)
     return shapes
 
 
+def _crosses_180(shape: shapely.Geometry) -> bool:
+    """An edge from -180° to 180° does not: it is a whole parallel, as around a pole."""
+    rings = shapely.get_rings(shapely.get_parts(shape))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    steps = np.abs(np.diff(points[:, 0]))[np.diff(ring) == 0]
+    return bool(((steps > 180) & (steps < 360 - _LONGEST_EDGE_DEGREES)).any())
+
+
 def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
     path = _within_zip(path) if path.lower().endswith(".zip") else path
-    layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+    # GDAL would save the schema of a GML file beside it, and cannot through this prefix.
+    readable = f"/vsicached?file={quote(path)}" if path.lower().endswith(".gml") else path
+    layers = [name for name, geometry in pyogrio.list_layers(readable) if geometry]
     layer = undated(options.layer) or (layers[0] if len(layers) == 1 else None)
     themes = themes_in(path, layers)
     if layer is None or layer not in [*themes, *layers]:
@@ -100,7 +133,7 @@ def _ogr(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
         return read_pbf(path, layer)
     # GDAL silently ignores some of Python's spellings, such as latin-1.
     encoding = options.encoding and codecs.lookup(options.encoding).name.replace("_", "-")
-    return read_layer(path, layer, encoding=encoding)
+    return read_layer(readable, layer, encoding=encoding)
 
 
 def _within_zip(path: str) -> str:

@@ -1,5 +1,7 @@
 """YAML files as plain settings."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,9 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from censusgrid.errors import InputError
+
+# Text from a web page or a Chinese keyboard has these, and YAML takes them for letters.
+_FALSE_SPACE = re.compile(r"[ -]*(?:[a-z_]+:? *)?[\u00a0\u3000]|[ -]*[a-z_]+\uff1a")
 
 
 class _Spelled:
@@ -48,15 +53,27 @@ def read_settings(path: Path) -> dict[str, Any]:
     reader = YAML(typ="safe", pure=True)
     reader.Constructor = _Constructor
     try:
+        text = path.read_text(encoding="utf-8-sig")
+        _check_spaces(text, path)
         settings = reader.load(path)
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read the config {path}: {error.strerror}.") from None
     except YAMLError as error:
         reason = str(error).partition("To suppress")[0].strip()
-        raise InputError(f"{path} is not valid YAML in UTF-8: {reason}") from None
+        reason += "\nUse spaces in place of tabs." * ("'\\t'" in reason)
+        raise InputError(f"{path} is not valid YAML: {reason}") from None
     if not isinstance(settings, dict):
         raise InputError(f"{path} holds no settings. A config needs at least `census:`.")
     return settings
+
+
+def _check_spaces(text: str, path: Path) -> None:
+    for number, line in enumerate(text.splitlines(), 1):
+        if found := _FALSE_SPACE.match(line):
+            name = unicodedata.name(found[0][-1]).lower()
+            raise InputError(f"{path}, line {number}: type a plain one in place of the {name}.")
 
 
 def merged(base: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:

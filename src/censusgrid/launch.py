@@ -1,6 +1,5 @@
 """Start the shipped workflow in a study's folder."""
 
-import fcntl
 import gc
 import io
 import logging
@@ -14,7 +13,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
-from censusgrid.errors import InputError
+from censusgrid.errors import NO_SPACE, InputError, lacks_space
+from censusgrid.workflow import tenancy
 from censusgrid.workflow.paths import shipped
 
 _CLEAN_UP_SECONDS = 30
@@ -39,7 +39,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     ]
     flags += ["--snakefile", str(shipped("workflow") / "Snakefile")]
     flags += ["--workflow-profile", str(shipped("profiles") / "default")]
-    flags += ["--directory", str(folder.absolute()), "--nolock"]
+    flags += ["--directory", str(folder.absolute())]
     if config is not None:
         from censusgrid.config.documents import read_settings
 
@@ -56,12 +56,15 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     try:
         parser, arguments = _parsed(flags)
         _choose_logger(arguments)
-        _lock(folder)
+        if not arguments.dryrun:
+            tenancy.claim(folder.resolve())
         with _interruptible():
             sys.exit(0 if args_to_api(arguments, parser) else 1)
     except InputError:
         raise
     except Exception as error:
+        if lacks_space(error):
+            raise InputError(NO_SPACE) from None
         print_exception(error)
         sys.exit(1)
     finally:
@@ -74,6 +77,8 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """Snakemake swallows Ctrl-C once it has stopped its jobs, and reports those as failed."""
+    from snakemake.shell import shell
+
     interrupted = False
 
     def interrupt(*_: object) -> None:
@@ -88,6 +93,10 @@ def _interruptible() -> Iterator[None]:
     # A run in the background of a script ignores the signal, and should go on doing so.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
+        # A job that is still importing would answer with a traceback, but to SIGTERM says nothing.
+        # In its shell's background, it ignores Ctrl-C.
+        shell.prefix("trap 'kill $! 2>/dev/null; wait; exit 130' INT;")
+        shell.suffix("& wait $!")
     try:
         yield
     finally:
@@ -116,6 +125,8 @@ def _choose_logger(arguments: Namespace) -> None:
     own = arguments.dryrun, arguments.verbose, arguments.logger, arguments.lint
     if not any(own) and arguments.quiet is None:
         arguments.logger = ["censusgrid"]
+        # On a full disk, each line for Snakemake's log file would add a traceback.
+        logging.raiseExceptions = False
         whole = not (arguments.until or arguments.omit_from)
         targets = set(arguments.targets or ["all"])
         arguments.logger_censusgrid_summary = whole and bool(targets & _TARGETS_WITH_SUMMARY)
@@ -125,16 +136,3 @@ def _profile(name: str) -> str:
     """A shipped profile goes by its name, unless the user has a folder of that name."""
     folder = shipped("profiles") / name
     return str(folder) if folder.is_dir() and not Path(name).exists() else name
-
-
-def _lock(folder: Path) -> None:
-    """Unlike Snakemake's own lock, this one ends with the process, however that ends."""
-    try:
-        (folder / ".snakemake").mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder / ".snakemake" / "censusgrid.lock", os.O_RDWR | os.O_CREAT)
-    except OSError as error:
-        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise InputError(f"Another run is using {folder.absolute()}. Wait for it to end.") from None

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shutil
 import sys
 import time
 from dataclasses import dataclass, field
@@ -11,10 +12,12 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
 
+from censusgrid.errors import NO_SPACE, NO_SPACE_CODES
 from censusgrid.workflow.closing import show_summary
 from censusgrid.workflow.paths import TARGETS
 
 _UNINFORMATIVE_WILDCARDS = {"all", "0"}
+_NO_ROOM_FOR_A_LOG_BYTES = 2**16
 
 
 @dataclass
@@ -61,12 +64,21 @@ class LogHandler(LogHandlerBase):
                 show_summary()
         elif unknown := re.search(r"No rule to produce (.+) \(if you use", message):
             _say(f"There is no target '{unknown[1]}'. The targets are {', '.join(TARGETS)}.")
-        elif record.levelno >= logging.ERROR and not self._reasons and not _is_exit_status(message):
+        elif record.levelno < logging.ERROR or self._reasons or _is_exit_status(message):
+            return
+        elif any(f"[Errno {code}]" in message for code in NO_SPACE_CODES):
+            self._reasons.add(NO_SPACE)
+            _say(NO_SPACE)
+        else:
             _say(message)
 
     def _explain(self, rule: str, logs: list[str]) -> None:
         files = [Path(log) for log in logs if Path(log).exists()]
         reason = "".join(file.read_text(encoding="utf-8") for file in files).strip()
+        if not reason and (
+            NO_SPACE in self._reasons or shutil.disk_usage(".").free < _NO_ROOM_FOR_A_LOG_BYTES
+        ):
+            reason = NO_SPACE
         reason = reason or "It ended without a word, as happens when memory or the disk runs out."
         if reason not in self._reasons:
             self._reasons.add(reason)

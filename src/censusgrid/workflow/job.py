@@ -4,13 +4,15 @@ import gc
 import logging
 import os
 import resource
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from censusgrid.errors import BrokenPromiseError, InputError
+from censusgrid.errors import NO_SPACE, BrokenPromiseError, InputError, lacks_space
+from censusgrid.workflow import tenancy
 
 
 class Job(Protocol):
@@ -27,6 +29,7 @@ class Job(Protocol):
 
 def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
     job: Job = script_globals["snakemake"]
+    tenancy.join()
     # GDAL would otherwise take a twentieth of the machine's memory for blocks.
     os.environ.setdefault("GDAL_CACHEMAX", "256")
     label = " ".join([job.rule, *(each for each in job.wildcards if each != "all")])
@@ -37,23 +40,42 @@ def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
 
-    with Path(job.log[0]).open("w", encoding="utf-8") as log:
-        try:
-            main(job)
-        except (InputError, BrokenPromiseError) as error:
-            print(error, file=log)
-            sys.exit(1)
-        except KeyboardInterrupt:
-            print("It was interrupted.", file=log)
-            sys.exit(1)
-        except Exception:
-            traceback.print_exc(file=log)
-            sys.exit(1)
+    log = Path(job.log[0])
+    try:
+        # Ended from outside, a job still removes its drafts.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        log.write_bytes(b"")
+        main(job)
         # Searching the imported libraries for garbage at exit would take longer than many jobs.
         gc.freeze()
-        usage = resource.getrusage(resource.RUSAGE_SELF)
-        megabytes = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
-        print(f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB", file=log)
+        log.write_text(_usage(), encoding="utf-8")
+    except (Exception, KeyboardInterrupt) as error:
+        reason = _reason(error)
+        try:
+            log.write_text(f"{reason}\n", encoding="utf-8")
+        except OSError:
+            logger.error(reason)
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+def _usage() -> str:
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    megabytes = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
+    return f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB\n"
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "It was interrupted."
+    if lacks_space(error):
+        return NO_SPACE
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Free some, or run with fewer `--cores`."
+    if isinstance(error, InputError | BrokenPromiseError):
+        return str(error)
+    return "".join(traceback.format_exception(error))
 
 
 def inputs_by(job: Job, kind: str, keys: Iterable[Any]) -> dict[Any, Any]:

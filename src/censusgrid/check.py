@@ -22,7 +22,8 @@ from censusgrid.retrieve.formats import is_vector, with_sidecars
 from censusgrid.retrieve.labels import column
 from censusgrid.retrieve.orders import fetch_all, located
 from censusgrid.retrieve.rasters import open_scenes
-from censusgrid.retrieve.vectors import read_batches, selected
+from censusgrid.retrieve.selection import Selection
+from censusgrid.retrieve.vectors import read_batches
 from censusgrid.survey import Survey, survey
 
 
@@ -129,7 +130,7 @@ def _open(section: Section, grid: Grid) -> None:
     elif isinstance(section, Source):
         batch = next(read_batches(undated(section.path), section), None)
         if batch is not None:
-            selected(batch, section)
+            Selection(undated(section.path), section).of(batch)
             if field := getattr(section, "field", None):
                 column(batch, field, batch.attrs["source"])
     for _, value in section:

@@ -12,10 +12,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from urllib.parse import quote
 
 from censusgrid.errors import NO_SPACE, InputError, lacks_space
 from censusgrid.workflow import tenancy
-from censusgrid.workflow.paths import shipped
+from censusgrid.workflow.paths import CONFIG_KEY, shipped
 
 _CLEAN_UP_SECONDS = 30
 _TARGETS_WITH_SUMMARY = {"all", "tables"}
@@ -40,12 +41,6 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     flags += ["--snakefile", str(shipped("workflow") / "Snakefile")]
     flags += ["--workflow-profile", str(shipped("profiles") / "default")]
     flags += ["--directory", str(folder.absolute())]
-    if config is not None:
-        from censusgrid.config.documents import read_settings
-
-        # Snakemake reads the file too, but reports its faults as tracebacks.
-        read_settings(config)
-        flags += ["--configfile", str(config.absolute())]
     given = {flag.partition("=")[0].rstrip("0123456789") for flag in flags}
     if not _CORE_FLAGS & given:
         flags += ["--cores", "all"]
@@ -55,7 +50,14 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
             os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
     try:
         parser, arguments = _parsed(flags)
+        if config is not None:
+            # As a `--configfile` Snakemake would read it too: slowly, and by an older YAML.
+            arguments.config = [
+                *(arguments.config or []),
+                f"{CONFIG_KEY}={quote(bytes(config.absolute()))}",
+            ]
         _choose_logger(arguments)
+        _spare_pandas()
         if not arguments.dryrun:
             tenancy.claim(folder.resolve())
         with _interruptible():
@@ -130,6 +132,13 @@ def _choose_logger(arguments: Namespace) -> None:
         whole = not (arguments.until or arguments.omit_from)
         targets = set(arguments.targets or ["all"])
         arguments.logger_censusgrid_summary = whole and bool(targets & _TARGETS_WITH_SUMMARY)
+
+
+def _spare_pandas() -> None:
+    """Snakemake imports it to see if a param is a table: a seventh of the start-up, and none is."""
+    from snakemake.persistence import PersistenceBase as Records
+
+    Records._serialize_param_pandas = Records._serialize_param_builtin  # type: ignore[method-assign]
 
 
 def _profile(name: str) -> str:

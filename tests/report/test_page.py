@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 from dataclasses import replace
-from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib as mpl
@@ -13,16 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders.geodata import box
-from builders.runs import REPOSITORY, censusgrid_run, write_config
+from builders.runs import censusgrid_run, write_config
 from builders.studies import settings_of_units
-from hatchling.builders.wheel import WheelBuilder
 
 from censusgrid.publish.csv_files import write_csv
 from censusgrid.report import fonts, page
 from censusgrid.report.atlas import Atlas
 from censusgrid.report.press import Press, house_style
 from censusgrid.report.sections import accuracy, importance, sources
-from censusgrid.workflow import report
 
 
 def words_of(path):
@@ -156,16 +153,3 @@ def test_a_bare_study_says_what_it_lacks_and_leaves_no_old_figure(run, tmp_path)
     assert "not validated, since too few units" in words
     assert "Covariates The study has none" in words
     assert not re.search(r"Change|Importance|Variograms|\b(in|for) 0\b|\bnan\b", words)
-
-
-def test_every_asset_ships_and_enters_the_digest(tmp_path, monkeypatch):
-    shipped = {Path(each.path) for each in WheelBuilder(str(REPOSITORY)).recurse_included_files()}
-    assets = sorted(report.ASSETS.iterdir())
-    assert {path.suffix for path in assets} == {".html", ".css", ".js"}
-    assert shipped >= set(assets)
-    monkeypatch.setattr(report, "ASSETS", shutil.copytree(report.ASSETS, tmp_path / "assets"))
-    digests = {report.assets_digest()}
-    for path in assets:
-        (report.ASSETS / path.name).write_text(path.name)
-        digests.add(report.assets_digest())
-    assert len(digests) == len(assets) + 1

@@ -1,10 +1,13 @@
 import ast
+import shutil
 from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 import censusgrid
 from censusgrid.fit.registry import METHODS
+from censusgrid.workflow import fingerprint
 from censusgrid.workflow.fingerprint import code_files
 from censusgrid.workflow.paths import shipped
 
@@ -56,3 +59,17 @@ def test_packages_hold_no_code_since_the_scan_skips_them():
     packages = [path for path in MODULES if path.name == "__init__.py"]
     assert packages
     assert not [path for path in packages if len(ast.parse(path.read_text()).body) > 1]
+
+
+@pytest.mark.parametrize("package", ["report", "bundle"])
+def test_every_asset_ships_and_enters_the_digest(tmp_path, monkeypatch, package):
+    wheel = {Path(each.path) for each in WheelBuilder(str(SOURCE.parent)).recurse_included_files()}
+    folder = Path("censusgrid", package, "assets")
+    assert wheel >= set((SOURCE / folder).iterdir())
+    copies = list(shutil.copytree(SOURCE / folder, tmp_path / folder).iterdir())
+    monkeypatch.setattr(fingerprint, "_SOURCE", tmp_path)
+    digests = {fingerprint.assets_digest(package)}
+    for path in copies:
+        path.write_text(path.name)
+        digests.add(fingerprint.assets_digest(package))
+    assert len(digests) == len(copies) + 1 > 1

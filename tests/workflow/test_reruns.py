@@ -18,9 +18,11 @@ from builders.runs import (
 )
 from builders.towns import random_town
 
-SCORING = {"score_census", "write_residuals", "write_tables"}
+PUBLISHING = {"list_contents", "write_tables", "report", "write_bundle"}
+SCORING = {"score_census", "write_residuals", *PUBLISHING}
 FROM_FIT = {"fit", "predict", "krige", "correct", "write_grids", *SCORING}
 FROM_COVARIATE = {"covariate", "summarise", *FROM_FIT}
+FROM_FILE = {"list_inputs", *FROM_COVARIATE}
 
 
 @pytest.fixture(scope="module")
@@ -76,17 +78,17 @@ def test_a_covariates_file_reruns_it_and_what_follows(checkout, town):
     with edited(town.folder / "lights.tif"):
         jobs = planned(checkout, town)
     assert covariates_among(jobs) == {"covariate/lights-all"}
-    assert rules_of(jobs) == FROM_COVARIATE
+    assert rules_of(jobs) == FROM_FILE
 
 
 def test_dropping_a_covariate_refits_and_builds_none(checkout, town):
     jobs = planned(checkout, town, covariates={"noise": town.settings["covariates"]["noise"]})
-    assert rules_of(jobs) == FROM_COVARIATE - {"covariate"}
+    assert rules_of(jobs) == FROM_FILE - {"covariate"}
 
 
 def test_new_counts_leave_pieces_and_covariates_alone(checkout, town):
     with edited(town.folder / "streets_2020.csv"):
-        assert rules_of(planned(checkout, town)) == {"counts", *FROM_FIT}
+        assert rules_of(planned(checkout, town)) == {"counts", "list_inputs", *FROM_FIT}
 
 
 def test_a_new_mask_leaves_the_covariates_alone(checkout, town):
@@ -95,7 +97,7 @@ def test_a_new_mask_leaves_the_covariates_alone(checkout, town):
 
 
 @pytest.mark.parametrize(
-    ("changes", "rules"), [({"seed": 1}, FROM_FIT), ({"name": "other"}, {"write_tables"})]
+    ("changes", "rules"), [({"seed": 1}, FROM_FIT), ({"name": "other"}, PUBLISHING)]
 )
 def test_a_setting_reruns_the_rules_that_read_it(checkout, town, changes, rules):
     assert rules_of(planned(checkout, town, **changes)) == rules
@@ -125,7 +127,7 @@ def test_an_older_file_in_a_covariates_place_is_noticed(checkout, town):
 
     jobs = {name.removesuffix(".log") for name in rewritten(checkout / "logs", logs)}
     assert covariates_among(jobs) == {"covariate/noise-all"}
-    assert rules_of(jobs) == FROM_COVARIATE
+    assert rules_of(jobs) == FROM_FILE
     np.testing.assert_allclose(read_band(covariate), values + 5, rtol=1e-6)
 
 

@@ -1,6 +1,7 @@
 """`censusgrid run` on the real DAG: what it writes, and how it fails."""
 
 import json
+import re
 import signal
 
 import numpy as np
@@ -11,6 +12,7 @@ from builders.runs import (
     censusgrid_run,
     edited,
     planned_jobs,
+    rules_of,
     stopped_run,
     write_config,
     write_times,
@@ -166,3 +168,22 @@ def test_a_stopped_run_is_finished_by_the_same_command(tmp_path, stop):
     censusgrid_run(config, tmp_path, "grids")
     grid = read_band(tmp_path / "results/grids/areal/2020/100m.tif")
     np.testing.assert_allclose(grid, [[2, 2, 5, 5]] * 2, rtol=1e-6)
+
+
+def test_a_config_is_read_only_as_yaml_1_2(tmp_path):
+    settings = settings_of_units(tmp_path, [box(0, 0, 200, 200)])
+    config = write_config(tmp_path, settings).rename(tmp_path / "it's [100 %41] 南京.yaml")
+    with config.open("a") as file:
+        file.write("mask: {url: https://example.org/water.gpkg?version=2}\n")
+    assert "download" in rules_of(planned_jobs(censusgrid_run(config, tmp_path, "downloads", "-n")))
+
+
+def test_a_run_with_nothing_to_do_imports_no_numerical_library(town, untiled, monkeypatch):
+    config = write_config(town.folder, town.settings)
+    censusgrid_run(config, untiled, "grids")
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    output = censusgrid_run(config, untiled, "grids")
+    assert "up to date" in output
+    imported = set(re.findall(r"\| +(\w+)$", output, re.MULTILINE))
+    assert "pydantic" in imported
+    assert not imported & {"numpy", "pandas"}

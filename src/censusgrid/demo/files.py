@@ -5,11 +5,11 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
+from censusgrid.core.whole_tiff import writing
 from censusgrid.demo.lattice import CELL, CENTRE, CRS, TRANSFORM, Surface
 
 
@@ -20,9 +20,9 @@ def write_raster(
     is_float = np.issubdtype(values.dtype, np.floating)
     dtype, nodata = ("float32", np.nan) if is_float else (values.dtype, 0)
     bands = values.reshape(-1, *values.shape[-2:])
-    count, height, width = bands.shape
-    with rasterio.open(
-        path, "w", "GTiff", width, height, count, crs, transform, dtype, nodata, compress="deflate"
+    layout = dict(zip(["count", "height", "width"], bands.shape, strict=True))
+    with writing(
+        path, crs=crs, transform=transform, dtype=dtype, nodata=nodata, compress="deflate", **layout
     ) as raster:
         raster.write(bands.astype(dtype))
 

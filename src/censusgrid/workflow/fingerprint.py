@@ -46,7 +46,7 @@ def code_files(script: str, *modules: str) -> set[Path]:
 def assets_digest(package: str) -> str:
     """Of the templates, scripts and styles that a subpackage fills in."""
     files = sorted((_SOURCE / "censusgrid" / package / "assets").glob("[!.]*"))
-    return hashlib.sha256("".join(map(_text, files)).encode()).hexdigest()[:16]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
 
 
 def file_stamps(paths: Iterable[str]) -> list[str]:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 EVERY = "all"
 TARGETS = ["downloads", "covariates", "grids", "tables", "report", "exports", "bundle", "all"]
+CONFIG_KEY = "censusgrid_config"
+"""Under this key of `--config`, `censusgrid run` names the config, percent-encoded."""
 
 FETCHED_FILES = "work/fetched/{order}"
 

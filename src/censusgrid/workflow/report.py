@@ -37,9 +37,9 @@ def report_inputs(plan: Plan) -> Inputs:
         inputs |= plan.land(year)
         inputs[keyed("census", year)] = fill(paths.CENSUS, year=year)
         inputs[keyed("polygons", year)] = plan.units(paths.POLYGONS, year)
-        inputs[keyed("scores", year)] = fill(
-            paths.CENSUS_SCORES, method=study.methods[0], year=year
-        )
+        if year in study.timeline.counted:
+            scores = fill(paths.CENSUS_SCORES, method=study.methods[0], year=year)
+            inputs[keyed("scores", year)] = scores
         for method in study.methods:
             inputs[keyed("grids", (method, year))] = plan.grids(method, year)
     return inputs

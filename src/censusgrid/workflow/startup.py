@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from censusgrid.config.fields import order_of
 from censusgrid.config.loading import load_study
@@ -18,7 +19,9 @@ def make_plan(
     configs: Sequence[str | Path], overrides: Mapping[str, Any], grid_file: Callable[[], str]
 ) -> Plan:
     """Without a config, the simulated city. Its settings never reach a user's study."""
-    files = [Path(each) for each in configs]
+    files, overrides = [Path(each) for each in configs], dict(overrides)
+    if named := overrides.pop(paths.CONFIG_KEY, None):
+        files.insert(0, Path(unquote(named, errors="surrogateescape")))
     given = load_study(files, overrides, years_reader=remembered_years) if files else None
     study = given if given and not given.simulated else _simulated_study(files, overrides)
     grids: dict[int, Grid] = {}

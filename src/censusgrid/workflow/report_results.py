@@ -13,7 +13,7 @@ from censusgrid.workflow.loading import land_of
 
 def _census_of(job: Job, year: int) -> CensusYear:
     land = land_of(job, year)
-    scores = load(job.input[keyed("scores", year)])
+    scores = load(path) if (path := job.input.get(keyed("scores", year))) else []
     finest = (score.estimates for score in scores if score.resolution == land.grid.finest)
     return CensusYear(
         load(job.input[keyed("census", year)]),

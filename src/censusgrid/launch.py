@@ -52,10 +52,8 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
         parser, arguments = _parsed(flags)
         if config is not None:
             # As a `--configfile` Snakemake would read it too: slowly, and by an older YAML.
-            arguments.config = [
-                *(arguments.config or []),
-                f"{CONFIG_KEY}={quote(bytes(config.absolute()))}",
-            ]
+            entry = f"{CONFIG_KEY}={quote(bytes(config.absolute()))}"
+            arguments.config = [*(arguments.config or []), entry]
         _choose_logger(arguments)
         _spare_pandas()
         if not arguments.dryrun:

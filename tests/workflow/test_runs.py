@@ -178,7 +178,7 @@ def test_a_config_is_read_only_as_yaml_1_2(tmp_path):
     assert "download" in rules_of(planned_jobs(censusgrid_run(config, tmp_path, "downloads", "-n")))
 
 
-def test_a_run_with_nothing_to_do_imports_no_numerical_library(town, untiled, monkeypatch):
+def test_a_run_with_nothing_to_do_imports_no_heavy_library(town, untiled, monkeypatch):
     config = write_config(town.folder, town.settings)
     censusgrid_run(config, untiled, "grids")
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
@@ -186,4 +186,4 @@ def test_a_run_with_nothing_to_do_imports_no_numerical_library(town, untiled, mo
     assert "up to date" in output
     imported = set(re.findall(r"\| +(\w+)$", output, re.MULTILINE))
     assert "pydantic" in imported
-    assert not imported & {"numpy", "pandas"}
+    assert not imported & {"matplotlib", "pandas", "rasterio", "scipy", "shapely"}

@@ -46,6 +46,11 @@ class Diagnosis:
     oob_r2: float = math.nan
     learners: list[LearnerScore] = field(default_factory=list)
 
+    @classmethod
+    def unlearned(cls, year: int) -> Self:
+        """Where there was nothing to learn from."""
+        return cls([year], 0, math.nan, math.nan, {}, [])
+
     def with_gain(self, gains: Floats) -> Self:
         importances = [
             replace(each, gain=float(gain))

@@ -53,6 +53,7 @@ METHODS = {
     "anngwr": _regression("anngwr"),
     "pycnophylactic": Method("censusgrid.fit.pycnophylactic.method", "pycnophylactic"),
     "weighted": Method("censusgrid.fit.weighted", "weighted"),
+    # Not absolute, since a training grid may count another year, or another thing.
     "neural": Method("censusgrid.fit.neural.method", "neural"),
     "neural_staged": Method("censusgrid.fit.neural.method", "neural_staged"),
     BASELINE: Method(None),

@@ -1,6 +1,6 @@
 """What a method is given, and what it must return."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -9,7 +9,7 @@ from censusgrid.census.zones import Knowledge
 from censusgrid.core.arrays import Arrays
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
-from censusgrid.fit.findings import Findings
+from censusgrid.fit.findings import Diagnosis, Findings
 
 if TYPE_CHECKING:
     from censusgrid.config.training_grid import TrainingGrid
@@ -49,3 +49,10 @@ class Task:
 class Fit:
     models: dict[int, Model]
     findings: Findings
+
+
+def year_by_year(task: Task, fit_year: Callable[[Task, int], tuple[Model, Diagnosis]]) -> Fit:
+    """For a method that learns each year by itself."""
+    fits = {year: fit_year(task, year) for year in task.years}
+    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
+    return Fit({year: model for year, (model, _) in fits.items()}, findings)

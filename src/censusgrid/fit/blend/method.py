@@ -1,6 +1,5 @@
 """Fit `blend`, one ensemble per year."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
@@ -15,14 +14,12 @@ from censusgrid.fit.blend.model import BlendModel, Uniform
 from censusgrid.fit.blend.networks import Networks
 from censusgrid.fit.blend.pool import choose_zones, draw_pool
 from censusgrid.fit.blend.scaling import Scaling
-from censusgrid.fit.findings import Diagnosis, Findings, Importance
-from censusgrid.fit.task import Fit, Model, Task
+from censusgrid.fit.findings import Diagnosis, Importance
+from censusgrid.fit.task import Fit, Model, Task, year_by_year
 
 
 def fit(task: Task) -> Fit:
-    fits = {year: _fit_year(task, year) for year in task.years}
-    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
-    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+    return year_by_year(task, _fit_year)
 
 
 def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
@@ -31,7 +28,7 @@ def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
     count, habitable = knowledge.training.count, knowledge.training.sums(land.unit_habitable)
     layers, usable = shared_layers([evidence.covariates]), habitable > 0
     if not layers or np.count_nonzero(count[usable]) < 2:
-        return Uniform(), Diagnosis([year], 0, math.nan, math.nan, {}, [])
+        return Uniform(), Diagnosis.unlearned(year)
 
     random, *streams = np.random.default_rng(task.seed).spawn(members + 1)
     centres = knowledge.zone_centres(land.unit_area)

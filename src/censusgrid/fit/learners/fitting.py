@@ -9,28 +9,26 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats
 from censusgrid.core.scores import r_squared
-from censusgrid.fit.findings import RANKING_ROWS, Diagnosis, Findings, Importance
+from censusgrid.fit.findings import RANKING_ROWS, Diagnosis, Importance
 from censusgrid.fit.learners.crossing import Crossed, score
 from censusgrid.fit.learners.model import LogModel
 from censusgrid.fit.learners.stacking import stacked
 from censusgrid.fit.learners.zones import training_zones
 from censusgrid.fit.stepwise.model import Plane, Regression
-from censusgrid.fit.task import Evidence, Fit, Task
+from censusgrid.fit.task import Evidence, Fit, Task, year_by_year
 from censusgrid.fit.trees import BaggedTrees, BoostedTrees
 
 Learn = Callable[[Task, Floats, Floats], Regression]
 
 
 def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
-    fits = {year: _fit_year(task, year, learners) for year in task.years}
-    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
-    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+    return year_by_year(task, partial(_fit_year, learners=learners))
 
 
 def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
     columns, rows, target = training_zones(task.years[year], task)
     if not columns:
-        return _mean_density(task.years[year]), Diagnosis([year], 0, math.nan, math.nan, {}, [])
+        return _mean_density(task.years[year]), Diagnosis.unlearned(year)
 
     crossed = {
         name: Crossed.of(partial(learn, task), rows, target, task)

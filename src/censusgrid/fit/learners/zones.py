@@ -3,11 +3,15 @@
 import numpy as np
 
 from censusgrid.core.arrays import Floats
-from censusgrid.covariates.stack import shared_layers
 from censusgrid.fit.forests import grow
 from censusgrid.fit.stepwise.model import Columns
-from censusgrid.fit.stepwise.summaries import Column, all_columns, stored_bandwidths
-from censusgrid.fit.stepwise.training import zone_rows
+from censusgrid.fit.stepwise.summaries import (
+    Column,
+    at_bandwidth,
+    stored_bandwidths,
+    varying_columns,
+)
+from censusgrid.fit.stepwise.training import shuffled_sample, zone_rows
 from censusgrid.fit.task import Evidence, Task
 
 # A fold must leave two zones to learn from.
@@ -16,13 +20,9 @@ _MIN_ZONES = 3
 
 def training_zones(evidence: Evidence, task: Task) -> tuple[list[Column], Floats, Floats]:
     """Columns, rows in random order, and their target. No columns if there is nothing to learn."""
-    layers, bandwidths = shared_layers([evidence.covariates]), stored_bandwidths(evidence.summaries)
-    columns = [
-        each for each in all_columns(evidence.covariates, bandwidths) if each.layer in layers
-    ]
-    rows, density = zone_rows(evidence, Columns(columns, bandwidths))
-    usable = np.random.default_rng(task.seed).permutation(np.flatnonzero(np.isfinite(density)))
-    rows, density = rows[usable[: task.settings.sample]], density[usable[: task.settings.sample]]
+    bandwidths = stored_bandwidths(evidence.summaries)
+    columns = varying_columns([evidence.covariates], bandwidths)
+    rows, density = shuffled_sample(*zone_rows(evidence, Columns(columns, bandwidths)), task)
     if not columns or len(density) < _MIN_ZONES or not density.any():
         return [], rows[:0, :0], density[:0]
     target = log_density(density)
@@ -32,10 +32,7 @@ def training_zones(evidence: Evidence, task: Task) -> tuple[list[Column], Floats
         trees = task.settings.trees
         return grow(rows[:, offered], target, trees, size, task.seed, task.threads).error()
 
-    choices = [
-        [at for at, column in enumerate(columns) if column.bandwidth in (0, bandwidth)]
-        for bandwidth in bandwidths
-    ]
+    choices = [at_bandwidth(columns, bandwidth) for bandwidth in bandwidths]
     chosen = min(choices, key=error) if len(choices) > 1 else choices[0]
     return [columns[at] for at in chosen], rows[:, chosen], target
 

@@ -10,27 +10,25 @@ from censusgrid.core.scores import r_squared
 from censusgrid.covariates.stack import shared_layers
 from censusgrid.fit.blend.model import Uniform
 from censusgrid.fit.blend.scaling import Scaling
-from censusgrid.fit.findings import Diagnosis, Findings, Importance
+from censusgrid.fit.findings import Diagnosis, Importance
 from censusgrid.fit.neural.features import Features
 from censusgrid.fit.neural.learning import Learner
 from censusgrid.fit.neural.model import Inputs, NeuralModel
 from censusgrid.fit.neural.sample import Sample, sample_zones
-from censusgrid.fit.task import Fit, Model, Task
+from censusgrid.fit.task import Fit, Model, Task, year_by_year
 
 _IMPORTANCE_CELLS = 4000
 
 
 def fit(task: Task) -> Fit:
-    fits = {year: _fit_year(task, year) for year in task.years}
-    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
-    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+    return year_by_year(task, _fit_year)
 
 
 def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
     covariates, settings = task.years[year].covariates, task.settings
     rounds = settings.rounds if isinstance(settings, NeuralStaged) else 0
     features = Features(shared_layers([covariates]), across_scales=rounds > 0)
-    unlearned = Uniform(), Diagnosis([year], 0, math.nan, math.nan, {}, [])
+    unlearned = Uniform(), Diagnosis.unlearned(year)
     if not features.layers or (sample := _sample(task, year, features)) is None:
         return unlearned
     described = [covariates.layers[name] for name in features.layers]

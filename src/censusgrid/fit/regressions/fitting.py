@@ -10,15 +10,14 @@ import numpy as np
 from censusgrid.config.regressions import Regressions
 from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.scores import r_squared
-from censusgrid.covariates.stack import shared_layers
-from censusgrid.fit.findings import Diagnosis, Findings, Importance
+from censusgrid.fit.findings import Diagnosis, Importance
 from censusgrid.fit.regressions.bandwidth import best_bandwidth
 from censusgrid.fit.regressions.local import Observations
 from censusgrid.fit.regressions.model import CoefficientField, RegressionModel
 from censusgrid.fit.stepwise.model import Columns
-from censusgrid.fit.stepwise.summaries import all_columns, stored_bandwidths
+from censusgrid.fit.stepwise.summaries import stored_bandwidths, varying_columns
 from censusgrid.fit.stepwise.training import zone_rows
-from censusgrid.fit.task import Evidence, Fit, Model, Task
+from censusgrid.fit.task import Evidence, Fit, Model, Task, year_by_year
 
 _TEST_SHARE = 0.3
 
@@ -57,9 +56,7 @@ class Regression:
     non_negative: bool = False
 
     def fit(self, task: Task) -> Fit:
-        fits = {year: self._fit_year(task, year) for year in task.years}
-        findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
-        return Fit({year: model for year, (model, _) in fits.items()}, findings)
+        return year_by_year(task, self._fit_year)
 
     def bandwidth(self, rows: Rows, task: Task) -> float:
         if self.local is None:
@@ -77,8 +74,7 @@ class Regression:
         columns, floors, rows = training_rows(task.years[year])
         if not len(rows):
             uniform = CoefficientField(np.zeros((1, 2)), np.ones((1, 1)), 1)
-            nothing = Diagnosis([year], 0, math.nan, math.nan, {}, [])
-            return RegressionModel([], floors[:0], uniform), nothing
+            return RegressionModel([], floors[:0], uniform), Diagnosis.unlearned(year)
         bandwidth = self.bandwidth(rows, task)
         field = self.field(rows, bandwidth, task)
 
@@ -104,11 +100,8 @@ class Regression:
 
 def training_rows(evidence: Evidence) -> tuple[Columns, Floats, Rows]:
     """The layers that vary, their floors, and the zones' means above those."""
-    covariates = evidence.covariates
     stored = stored_bandwidths(evidence.summaries)
-    varying = shared_layers([covariates])
-    chosen = [each for each in all_columns(covariates, stored[:1]) if each.layer in varying]
-    columns = Columns(chosen, stored)
+    columns = Columns(varying_columns([evidence.covariates], stored[:1]), stored)
     layers, density = zone_rows(evidence, columns)
     floors = layers.min(axis=0, initial=0)
     rows = Rows(evidence.knowledge.zone_centres(evidence.land.unit_area), layers - floors, density)

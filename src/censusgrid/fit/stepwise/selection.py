@@ -10,7 +10,7 @@ from censusgrid.config.methods import Stepwise
 from censusgrid.core.arrays import Floats
 from censusgrid.fit.findings import RANKING_ROWS, Importance
 from censusgrid.fit.forests import Forest, grow
-from censusgrid.fit.stepwise.summaries import Column
+from censusgrid.fit.stepwise.summaries import Column, at_bandwidth
 
 _MIN_KEPT = 3
 T = TypeVar("T")
@@ -40,9 +40,7 @@ class Selector:
         rows, density = rows[:RANKING_ROWS], density[:RANKING_ROWS]
 
         def ranking(bandwidth: float) -> tuple[float, list[int], Forest]:
-            offered = [
-                at for at, column in enumerate(columns) if column.bandwidth in (0, bandwidth)
-            ]
+            offered = at_bandwidth(columns, bandwidth)
             size = _default_split_size(len(offered))
             forest = grow(
                 rows[:, offered], density, self.settings.trees, size, self.seed, self.threads

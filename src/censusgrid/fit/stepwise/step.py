@@ -6,12 +6,11 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats
 from censusgrid.core.scores import r_squared
-from censusgrid.covariates.stack import shared_layers
 from censusgrid.fit.findings import Diagnosis, Findings
 from censusgrid.fit.stepwise.model import Columns, Plane, Regression, StepModel
 from censusgrid.fit.stepwise.selection import Selector
-from censusgrid.fit.stepwise.summaries import all_columns
-from censusgrid.fit.stepwise.training import cell_rows, zone_rows
+from censusgrid.fit.stepwise.summaries import varying_columns
+from censusgrid.fit.stepwise.training import cell_rows, shuffled_sample, zone_rows
 from censusgrid.fit.task import Fit, Model, Task
 
 Learn = Callable[[Floats, Floats], Regression]
@@ -38,17 +37,14 @@ def _fit_years(task: Task, years: list[int], learner: Learner) -> tuple[StepMode
     evidence, stored = [task.years[year] for year in years], task.settings.bandwidths()
     previous = task.previous
     bandwidths = [previous.of_year(years[0]).settings["bandwidth"]] if previous else stored
-    layers = shared_layers([each.covariates for each in evidence])
-    offered = all_columns(evidence[0].covariates, bandwidths)
-    columns = Columns([column for column in offered if column.layer in layers], stored)
+    columns = Columns(varying_columns([each.covariates for each in evidence], bandwidths), stored)
 
     parts = [
         cell_rows(each, columns, task) if previous else zone_rows(each, columns)
         for each in evidence
     ]
     rows, density = (np.concatenate(part) for part in zip(*parts, strict=True))
-    usable = np.random.default_rng(task.seed).permutation(np.flatnonzero(np.isfinite(density)))
-    rows, density = rows[usable[: task.settings.sample]], density[usable[: task.settings.sample]]
+    rows, density = shuffled_sample(rows, density, task)
 
     step = evidence[0].land.grid.resolutions.index(task.resolution)
     selector = Selector(task.settings, step, task.seed, task.threads)

@@ -11,7 +11,7 @@ from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
 from censusgrid.core.store import Windowed, subtotals
 from censusgrid.core.threads import Lazy
 from censusgrid.covariates.kernels import quartic, smooth_within
-from censusgrid.covariates.stack import Stack
+from censusgrid.covariates.stack import Stack, shared_layers
 
 # Masked land counts for next to nothing, so that wholly masked places still have a mean.
 _MASKED_WEIGHT = 1e-6
@@ -29,6 +29,17 @@ def all_columns(covariates: Stack, bandwidths: Sequence[float]) -> list[Column]:
         for name, layer in covariates.layers.items()
         for bandwidth in (set(bandwidths) if layer.is_tally else [0])
     )
+
+
+def varying_columns(stacks: Sequence[Stack], bandwidths: Sequence[float]) -> list[Column]:
+    """Those of the `shared_layers`."""
+    layers = shared_layers(stacks)
+    return [column for column in all_columns(stacks[0], bandwidths) if column.layer in layers]
+
+
+def at_bandwidth(columns: Sequence[Column], bandwidth: float) -> list[int]:
+    """The positions of the columns that have this bandwidth, or need none."""
+    return [at for at, column in enumerate(columns) if column.bandwidth in (0, bandwidth)]
 
 
 def stored_bandwidths(summaries: Windowed) -> list[float]:

@@ -19,6 +19,12 @@ def zone_rows(evidence: Evidence, columns: Columns) -> tuple[Floats, Floats]:
     return rows, ratio(zones.count, zones.sums(land.unit_habitable), otherwise=np.nan)
 
 
+def shuffled_sample(rows: Floats, density: Floats, task: Task) -> tuple[Floats, Floats]:
+    """As many of the rows with a density as the settings allow, in random order."""
+    usable = np.random.default_rng(task.seed).permutation(np.flatnonzero(np.isfinite(density)))
+    return rows[usable[: task.settings.sample]], density[usable[: task.settings.sample]]
+
+
 def cell_rows(evidence: Evidence, columns: Columns, task: Task) -> tuple[Floats, Floats]:
     """A random sample of about the size that the settings allow."""
     grid = evidence.land.grid

@@ -48,10 +48,10 @@ def test_local_p_is_that_of_all_possible_neighbours():
 
 
 def residuals(folder, method, counts, predicted):
-    """Of units of 1 km² in a row, and one more in the water."""
+    """Of units of 1 km² in a row, and one more in the water, whose people no model can place."""
     shapes = [box(1000 * at, 0, 1000 * at + 1000, 1000) for at in range(len(counts) + 1)]
     write_features(folder / "water.gpkg", [shapes[-1].buffer(1)])
-    prepared = prepare_units(folder, shapes, counts=[*counts, 0], mask={"path": "water.gpkg"})
+    prepared = prepare_units(folder, shapes, counts=[*counts, 50], mask={"path": "water.gpkg"})
     year = prepared.years[2020]
     trend = {0: subtotals("trend", np.arange(len(shapes)), np.array([*predicted, 0.0]))}
     return Residuals.of(method, Places.of(year.land, year.census), trend)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from builders.geodata import box, read_band
+from builders.fits import fit_and_predict
+from builders.geodata import box, read_band, write_features
 from builders.studies import prepare_units
 from builders.towns import random_town
 from pydantic import ValidationError
@@ -26,9 +27,7 @@ from censusgrid.fit.learners.crossing import Crossed, score
 from censusgrid.fit.learners.stacking import stacked
 from censusgrid.fit.learners.zones import log_density
 from censusgrid.fit.registry import METHODS
-from censusgrid.fit.running import fit
-from censusgrid.fit.stepwise.summaries import summarise
-from censusgrid.fit.task import Evidence, Task
+from censusgrid.fit.task import Task
 from censusgrid.publish import tables
 from censusgrid.workflow import fingerprint
 
@@ -56,11 +55,7 @@ def town(tmp_path_factory):
 
 
 def findings_of(prepared, method, settings=SMALL, bandwidths=(400,)):
-    year = prepared.years[2020]
-    summaries = summarise(year.land, year.covariates, bandwidths, year.land.grid.windows).collect()
-    evidence = Evidence(year.land, year.covariates, year.census.knowledge(), summaries, {})
-    size = METHODS[method].steps(prepared.study.grid.resolutions)[0]
-    return fit(method, Task({2020: evidence}, size, settings)).findings
+    return fit_and_predict(prepared, method, settings, bandwidths)[0].findings
 
 
 def test_boosted_trees_predict_as_xgboost_does_even_beside_a_threshold():
@@ -182,6 +177,14 @@ def test_the_unit_of_the_counts_does_not_shape_the_forests_map(tmp_path):
     np.testing.assert_allclose(grid(2.0**-20), grid(1), rtol=1e-4)
 
 
+@pytest.mark.parametrize(("counts", "mean"), [([10, 30, 500], 20), ([0, 0, 500], 0)])
+def test_without_covariates_the_density_is_that_of_the_habitable_zones(tmp_path, counts, mean):
+    shapes = [box(1000 * at, 0, 1000 * at + 1000, 1000) for at in range(3)]
+    write_features(tmp_path / "water.gpkg", shapes[-1:])
+    prepared = prepare_units(tmp_path, shapes, counts=counts, mask={"path": "water.gpkg"})
+    np.testing.assert_allclose(fit_and_predict(prepared, "xgboost")[1], mean, rtol=1e-5)
+
+
 def test_without_cubist_a_config_that_needs_it_is_refused(town, monkeypatch):
     monkeypatch.setitem(sys.modules, "cubist", None)
     for method, advice in [("cubist", "pip install cubist"), ("stack", "stack without it")]:
@@ -196,7 +199,7 @@ def test_without_cubist_a_config_that_needs_it_is_refused(town, monkeypatch):
 def test_a_new_version_of_a_learner_refits_only_what_uses_it(monkeypatch, library):
     def digests():
         fingerprint.code_digest.cache_clear()
-        fingerprint._learner_versions.cache_clear()
+        fingerprint._special_versions.cache_clear()
         modules = {name: METHODS[name].module for name in [*FOUR, "rfrk", "blend"]}
         return {(name, fingerprint.code_digest("fit", each)) for name, each in modules.items()}
 

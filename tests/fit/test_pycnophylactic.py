@@ -4,12 +4,10 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+from builders.fits import fit_and_predict
 from builders.geodata import CRS, box, read_band, write_features
 from builders.studies import piece_table, prepare_units
 from scipy.optimize import nnls
-
-from censusgrid.fit.running import fit
-from censusgrid.fit.task import Evidence, Task
 
 GRID = {"crs": CRS, "resolutions": [100]}
 
@@ -73,10 +71,8 @@ def test_two_wide_units_converge_to_parabolas(tmp_path, max_cells, tolerance):
 def test_a_large_study_is_solved_on_no_more_cells_than_allowed(tmp_path):
     shapes, counts = squares(np.array([[1, 2], [3, 4]]), 60)
     prepared = prepare_units(tmp_path, shapes, counts=counts, pycnophylactic={"max_cells": 400})
-    year = prepared.years[2020]
-    evidence = Evidence(year.land, year.covariates, year.census.knowledge(), {}, {})
-    model = fit("pycnophylactic", Task({2020: evidence}, 100, prepared.study.pycnophylactic))
-    assert np.isfinite(model.models[2020].means).sum() == 400
+    fitted, _ = fit_and_predict(prepared, "pycnophylactic")
+    assert np.isfinite(fitted.models[2020].means).sum() == 400
 
 
 @pytest.mark.parametrize("max_cells", [10**6, 100])

@@ -7,6 +7,7 @@ import geopandas as gpd
 import libpysal
 import numpy as np
 import pytest
+from builders.fits import fit_and_predict
 from builders.geodata import X, Y, box, north_up, read_band, write_raster
 from builders.studies import prepare_units
 from mgwr.diagnostics import get_CV
@@ -18,9 +19,6 @@ from scipy.spatial.distance import cdist
 from censusgrid.fit.regressions.bandwidth import best_bandwidth
 from censusgrid.fit.regressions.local import Observations
 from censusgrid.fit.regressions.model import CoefficientField
-from censusgrid.fit.running import fit
-from censusgrid.fit.stepwise.summaries import summarise
-from censusgrid.fit.task import Evidence, Task
 
 REGRESSIONS = ["ols", "gwr", "nngwr", "anngwr"]
 KERNEL = {"fixed": True, "kernel": "gaussian", "n_jobs": 1}
@@ -150,21 +148,13 @@ def strips(folder, lights, counts, **settings):
     return prepare_units(folder, shapes, counts=list(counts), covariates=covariates, **settings)
 
 
-def fitted(prepared, method):
-    year = prepared.years[2020]
-    summaries = summarise(year.land, year.covariates, [600], year.land.grid.windows).collect()
-    evidence = Evidence(year.land, year.covariates, year.census.knowledge(), summaries, {})
-    result = fit(method, Task({2020: evidence}, 100, prepared.study.regressions))
-    return result, result.models[2020].predict(evidence, 0)["density"]
-
-
 @pytest.mark.parametrize("method", REGRESSIONS)
 def test_people_who_follow_a_layer_are_put_back_in_their_cells(tmp_path, method):
     lights = np.random.default_rng(0).integers(0, 50, 24)
     people = 4 + 3 * lights
     prepared = strips(tmp_path, lights, people.reshape(-1, 2).sum(axis=1))
     np.testing.assert_allclose(read_band(prepared.write(method)[2020][100])[1], people, rtol=1e-4)
-    diagnosis = fitted(prepared, method)[0].findings.of_year(2020)
+    diagnosis = fit_and_predict(prepared, method)[0].findings.of_year(2020)
     assert (diagnosis.rows, diagnosis.test_r2) == (12, pytest.approx(1))
 
 
@@ -172,7 +162,7 @@ def test_people_who_follow_a_layer_are_put_back_in_their_cells(tmp_path, method)
 def test_only_the_constrained_stay_above_zero_on_a_layer_with_negative_values(tmp_path, method):
     lights = np.array([-30, 10, -5, -3, 0, 2, 3, 9, 10, 12, 20, 30])
     prepared = strips(tmp_path, lights, [0, 1, 20, 50, 80, 200], regressions={"bandwidth": 900})
-    result, density = fitted(prepared, method)
+    result, density = fit_and_predict(prepared, method)
     assert (density.min() >= 0) == (method in ("nngwr", "anngwr"))
     assert density[1] > density[0]
     settings = result.findings.of_year(2020).settings

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from builders.fits import fit_and_predict
 from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
 from builders.runs import write_config
 from builders.studies import prepare_settings, settings_of_units
@@ -46,6 +47,12 @@ def settings(tmp_path):
 def test_worked_by_hand(tmp_path, settings, weighted, expected):
     paths = prepare_settings(tmp_path, settings | {"weighted": weighted}).write("weighted")
     np.testing.assert_allclose(read_band(paths[2020][100]), [expected], atol=1e-4)
+
+
+def test_a_negative_weight_is_0_also_in_residuals_and_uncorrected_rasters(tmp_path, settings):
+    prepared = prepare_settings(tmp_path, settings | {"weighted": {"by": "lights"}})
+    _, density = fit_and_predict(prepared, "weighted")
+    assert density.tolist() == [1, 3, 0, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -20,11 +20,11 @@ _MIN_ZONES = 4
 _ROUNDING = 1e-5
 
 
-def count_scale(method: str, zones: Zones, trend: Windowed) -> float:
-    """Takes a density to counts per km². A relative one is scaled to the total of the census."""
+def count_scale(method: str, count: float, trend: Windowed) -> float:
+    """Takes a density to counts per km². A relative one is scaled to add up to `count`."""
     if METHODS[method].absolute or METHODS[method].stepwise:
         return 1.0
-    return float(ratio(zones.count.sum(), unit_trend(trend).sum(), otherwise=1))
+    return float(ratio(np.array(count), unit_trend(trend).sum(), otherwise=1))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Residuals:
     @classmethod
     def of(cls, method: str, places: Places, trend: Windowed) -> Self:
         sums = places.zones.sums(unit_trend(trend))[places.chosen]
-        return cls(places, sums * count_scale(method, places.zones, trend))
+        return cls(places, sums * count_scale(method, places.count.sum(), trend))
 
     @property
     def densities(self) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ class WeightedLayers:
         pieces = evidence.land.pieces(window)
         layers = evidence.covariates.read(pieces.frame, list(self.weights))
         values = layers.reshape(len(layers), -1).take(pieces.cell, axis=1)
-        return {"density": np.array(list(self.weights.values())) @ values}
+        return {"density": (np.array(list(self.weights.values())) @ values).clip(0)}
 
 
 def fit(task: Task) -> Fit:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from censusgrid.census.pieces import Pieces
+from censusgrid.census.pieces import Land, Pieces
+from censusgrid.census.zones import Zones
 from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
 from censusgrid.core.sampling import systematic
 from censusgrid.core.store import Windowed, gather, subtotals
@@ -36,6 +37,11 @@ def with_unit_trend(arrays: Arrays, pieces: Pieces) -> Arrays:
 def unit_trend(trend: Windowed) -> Floats:
     """What a model predicts for each unit. Unlike in a weight, a negative density counts."""
     return gather(trend.values(), "trend", 0)
+
+
+def habitable_count(zones: Zones, land: Land) -> float:
+    """All that a density can place: not the counts of wholly masked zones."""
+    return float(zones.count[zones.sums(land.unit_habitable) > 0].sum())
 
 
 def trend_sums(trend: Windowed) -> Lazy[int, Arrays]:

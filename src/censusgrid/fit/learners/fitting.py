@@ -17,6 +17,7 @@ from censusgrid.fit.learners.zones import training_zones
 from censusgrid.fit.stepwise.model import Plane, Regression
 from censusgrid.fit.task import Evidence, Fit, Task, year_by_year
 from censusgrid.fit.trees import BaggedTrees, BoostedTrees
+from censusgrid.fit.weights import habitable_count
 
 Learn = Callable[[Task, Floats, Floats], Regression]
 
@@ -65,8 +66,9 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
 
 
 def _mean_density(evidence: Evidence) -> LogModel:
-    count, area = evidence.knowledge.training.count.sum(), evidence.land.unit_habitable.sum()
-    return LogModel([], Plane(math.log(count / area) if count and area else 0, np.empty(0)))
+    count = habitable_count(evidence.knowledge.training, evidence.land)
+    level = math.log(count / evidence.land.unit_habitable.sum()) if count else -math.inf
+    return LogModel([], Plane(level, np.empty(0)))
 
 
 def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosis:

@@ -28,7 +28,8 @@ def results(tmp_path_factory):
         ids=[f"u{at:02}" for at in range(UNITS)],
         grid={"crs": CRS, "resolutions": [100], "tile_cells": 100},
         covariates={"lights": {"kind": "raster", "path": "lights.tif"}},
-        methods=METHODS,
+        methods=[*METHODS, "pycnophylactic"],
+        pycnophylactic={"max_cells": 100},
         blend={"members": 1},
         validation={"methods": []},
         uncorrected=True,
@@ -68,3 +69,10 @@ def test_residuals_are_the_census_less_the_uncorrected_density(results, method):
     overall = table(results, "moran", method).squeeze()
     assert overall.rmse == pytest.approx(np.sqrt(np.mean(rows.residual**2)), rel=1e-4)
     assert overall.moran_i == pytest.approx(rows.local_i.sum() / (UNITS - 1), abs=1e-5)
+
+
+def test_the_error_of_interpolating_toblers_surface_is_no_residual(results):
+    density = read_band(results / "uncorrected/pycnophylactic/2020.tif")
+    assert density.sum() / 100 == pytest.approx(COUNTS.sum(), rel=0.01)
+    for name in ("moran", "residuals"):
+        assert table(results, name, "pycnophylactic").empty

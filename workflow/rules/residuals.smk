@@ -15,7 +15,7 @@ rule write_residuals:
     conda:
         ENVIRONMENT
     params:
-        methods=model_outputs.methods(),
+        methods=model_outputs.with_residuals(),
         years=study.timeline.counted,
         seed=study.seed,
         variable=lambda _: study.variable.tags(),

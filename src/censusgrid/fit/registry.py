@@ -20,6 +20,8 @@ class Method:
     """Whether its density is in counts per km², as a stepwise method's is, or only relative."""
     coefficients: bool = False
     """Whether its model has coefficients to map."""
+    exact: bool = False
+    """Whether its density meets every count by construction, and so leaves no residuals."""
 
     def steps(self, resolutions: list[int]) -> list[int]:
         return resolutions if self.stepwise else resolutions[-1:]
@@ -51,7 +53,9 @@ METHODS = {
     "gwr": _regression("gwr"),
     "nngwr": _regression("nngwr"),
     "anngwr": _regression("anngwr"),
-    "pycnophylactic": Method("censusgrid.fit.pycnophylactic.method", "pycnophylactic"),
+    "pycnophylactic": Method(
+        "censusgrid.fit.pycnophylactic.method", "pycnophylactic", absolute=True, exact=True
+    ),
     "weighted": Method("censusgrid.fit.weighted", "weighted"),
     # Not absolute, since a training grid may count another year, or another thing.
     "neural": Method("censusgrid.fit.neural.method", "neural"),

@@ -19,6 +19,9 @@ class ModelOutputs:
         """Those that have a model."""
         return [method for method in self.plan.study.methods if METHODS[method].module]
 
+    def with_residuals(self) -> list[str]:
+        return [method for method in self.methods() if not METHODS[method].exact]
+
     def tables(self) -> dict[str, str]:
         """Written even without a model, so that no rows of a dropped method stay."""
         return {name: fill(paths.TABLE, table=name) for name in ("moran", "residuals")}
@@ -36,7 +39,7 @@ class ModelOutputs:
         inputs: Inputs = {}
         for year in self.plan.study.timeline.counted:
             inputs |= self.plan.land(year) | {keyed("census", year): fill(paths.CENSUS, year=year)}
-            for method in self.methods():
+            for method in self.with_residuals():
                 inputs[keyed("sums", (method, year))] = self._tiles(paths.TREND_SUMS, method, year)
         return inputs
 

@@ -124,3 +124,12 @@ def test_the_seed_decides_the_city(city, tmp_path):
     write_city(tmp_path, seed=0)
     np.testing.assert_array_equal(read_band(tmp_path / "truth_2020.tif"), truth)
     assert len(read_streets(tmp_path, 2020)) == 114
+
+
+def test_the_city_has_the_same_bytes_whenever_it_is_written(city, tmp_path):
+    write_city(tmp_path)
+    files = [{path.name: path.read_bytes() for path in each.iterdir()} for each in (city, tmp_path)]
+    assert files[0].keys() == files[1].keys()
+    assert not [name for name in files[0] if files[0][name] != files[1][name]]
+    years_since_1900, month, day = files[0]["streets_2010.dbf"][1:4]
+    assert (1900 + years_since_1900, month, day) == (2021, 1, 1)

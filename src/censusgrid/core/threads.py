@@ -1,14 +1,17 @@
 """Parallel work whose result does not depend on the number of threads."""
 
 import logging
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Generic, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Key = TypeVar("Key")
 Value = TypeVar("Value", covariant=True)
@@ -16,9 +19,15 @@ Result = TypeVar("Result")
 _PROGRESS_SECONDS = 15
 
 
-def serial_algebra() -> threadpool_limits:
+def serial_algebra() -> AbstractContextManager[object]:
     """BLAS rounds differently on different numbers of threads, so it gets one."""
-    return threadpool_limits(1)
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def in_order(work: Callable[[Key], Result], keys: Sequence[Key], threads: int) -> Iterator[Result]:

@@ -5,12 +5,16 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pyogrio
 from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
 from censusgrid.core.whole_tiff import writing
 from censusgrid.demo.lattice import CELL, CENTRE, CRS, TRANSFORM, Surface
+
+# These formats hold the day of writing, which would change the checksums in the bundle.
+_WRITTEN = "2021-01-01"
 
 
 def write_raster(
@@ -55,4 +59,6 @@ def write_vector(path: Path, features: gpd.GeoDataFrame, crs: str) -> None:
     if path.suffix == ".parquet":
         placed.to_parquet(path)
     else:
-        placed.to_file(path)
+        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": f"{_WRITTEN}T00:00:00.000Z"})
+        dated = {"DBF_DATE_LAST_UPDATE": _WRITTEN} if path.suffix == ".shp" else {}
+        placed.to_file(path, **dated)

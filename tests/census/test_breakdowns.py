@@ -21,6 +21,8 @@ SEX = {"value": "n", "breakdowns": {"sex": ["f", "m"]}}
 STREETS = "street,n,f,m a,10,4,6 b,30,20,10 c,0,0,0 d,8,0,8"
 BANDS = [[10, 30, 0, 8], [4, 20, 0, 0], [6, 10, 0, 8]]
 ROWS = "a,F,4 a,M,6 b,F,20 b,M,10 c,F,0 c,M,0 d,F,0 d,M,8"
+SHUFFLED = "d,M,8 a,F,4 b,M,10 b,F,20 a,M,6"
+LEFT_OUT = {"skip_ids": "x", "absent_rows": "zero"}
 BY_ROW = {"value": "n", "breakdowns": {"sex": {"by": "sex", "groups": {"f": "F", "m": "M"}}}}
 
 
@@ -36,16 +38,36 @@ def mapped(folder, census=None, control=None, **tables):
         (f"{STREETS} Total,48,24,24", SEX),
         ("street,n,f,m a,,4,6 b,30,,10 c,0,-,- d,8,-,8", SEX),
         (f"street,sex,n {ROWS}", BY_ROW | {"repeated_rows": "sum"}),
+        (f"street,sex,n {SHUFFLED}", BY_ROW | {"repeated_rows": "sum", "absent_rows": "zero"}),
+        ("street,n,f,m d,8,0,8 b,9,5,4 a,10,4,6 b,21,15,6 c,0,0,0", SEX | {"repeated_rows": "sum"}),
+        (f"{STREETS} a,10,4,6", SEX | {"repeated_rows": "once"}),
+        ("street,n,f,m a,10,4,6 x,9,1,8 b,30,20,10 d,8,0,8", SEX | LEFT_OUT),
         (f"street,sex,n {ROWS} a,T,10 b,T,30 c,T,0 d,T,8", BY_ROW | {"where": {"sex": "T"}}),
         (
             "street,n,girls,women,m a,10,1,3,6 b,30,5,15,10 c,0,0,0,0 d,8,0,0,8",
             SEX | {"breakdowns": {"sex": {"f": {2020: ["girls", "women"]}, "m": "m"}}},
         ),
     ],
-    ids=["wide", "total row", "gaps", "long", "long with totals", "summed columns"],
+    ids=[
+        "wide",
+        "total row",
+        "gaps",
+        "long",
+        "long without zeros",
+        "parts",
+        "copies",
+        "skipped and absent",
+        "long with totals",
+        "summed columns",
+    ],
 )
 def test_each_form_of_table_gives_the_same_bands(tmp_path, table):
     assert_allclose(mapped(tmp_path, street=table)[0], BANDS)
+
+
+def test_a_bad_cell_of_a_later_group_is_named(tmp_path):
+    with pytest.raises(InputError, match="row 3, column 'm': 'ten' is not a number"):
+        mapped(tmp_path, street=(STREETS.replace("20,10", "20,ten"), SEX))
 
 
 def test_a_breakdown_may_have_its_own_table_and_any_names(tmp_path):

@@ -144,7 +144,7 @@ def test_every_band_is_summed_and_can_be_opened(pair, zonal, tmp_path):
         profile, tags, total = raster.profile | {"count": 2}, raster.tags(), raster.read(1)
     with rasterio.open(pair, "w", **profile) as raster:
         raster.write(np.stack([total, total / 4]))
-        raster.update_tags(**tags, counts="interpolated", counts_from="2010, 2030")
+        raster.update_tags(**tags | {"counts": "interpolated", "counts_from": "2010, 2030"})
         raster.descriptions = "population per cell", "sex: female"
     table = zonal(pair, [box(0, 0, 50, 100)])
     assert table.iloc[0].to_dict() == {"population": 30, "sex: female": 7.5, "share_covered": 1}
@@ -203,6 +203,21 @@ def test_unclear_polygons_are_refused_with_the_fix(pair, zonal):
         zonal(pair, [box(0, 0, 50, 100).centroid], name="points.gpkg")
     with pytest.raises(SystemExit, match="--encoding: 'nope'"):
         zonal(pair, [box(0, 0, 50, 100)], "--encoding", "nope", name="a.shp")
+
+
+def test_a_feature_that_cannot_be_parsed_is_not_lost_in_silence(pair, tmp_path):
+    path = write_features(tmp_path / "areas.geojson", [box(0, 0, 50, 100), box(50, 0, 99, 100)])
+    path.write_text(path.read_text().replace('"Feature"', '"feature"', 1))
+    with pytest.raises(SystemExit, match="2 features, of which only 1"):
+        main(["zonal", str(pair), str(path)])
+
+
+@pytest.mark.parametrize("band", ["population per km², uncorrected", "difference", "intercept"])
+def test_a_raster_of_the_run_that_holds_no_counts_is_refused(pair, zonal, band):
+    with rasterio.open(pair, "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+        raster.descriptions = [band]
+    with pytest.raises(SystemExit, match="not a grid of counts"):
+        zonal(pair, [box(0, 0, 50, 100)])
 
 
 def test_a_grid_needs_its_own_outline(pair, zonal, tmp_path, tmp_path_factory):

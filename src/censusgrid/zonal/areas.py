@@ -15,7 +15,7 @@ from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
 from censusgrid.retrieve.coordinates import checked_crs
-from censusgrid.retrieve.vectors import projected, read_batches, repaired
+from censusgrid.retrieve.vectors import check_all_read, projected, read_batches, repaired
 
 _MARGIN = 0.25
 _LONGEST_EDGE_METRES = 10_000
@@ -37,7 +37,8 @@ def read_features(path: str, options: FileOptions) -> gpd.GeoDataFrame:
     except InputError as error:
         # The reader names keys of the config, which here are options.
         raise InputError(re.sub(r"`(layer|crs|encoding):?", r"`--\1", str(error))) from None
-    if not sum(map(len, batches)):
+    check_all_read(path, rows := sum(map(len, batches)))
+    if not rows:
         raise InputError(f"{path} has no rows.")
     features = pd.concat(batches, ignore_index=True)
     if not (shapely.get_dimensions(features.geometry.to_numpy()) == 2).any():

@@ -20,9 +20,15 @@ def open_grid(path: Path) -> DatasetReader:
         raise InputError(
             f"{path} is no grid. Name one such as results/grids/blend/2020/100m.tif."
         ) from None
-    if not {"method", "year", "variable"} <= set(raster.tags()):
+    tags = raster.tags()
+    # Densities, coefficients and differences have the same tags, but their sums count nobody.
+    holds_counts = raster.descriptions[0] == f"{tags.get('variable')} per cell"
+    if not (holds_counts and {"method", "year"} <= set(tags)):
         raster.close()
-        raise InputError(f"{path} is not a grid of counts as censusgrid wrote it.")
+        raise InputError(
+            f"{path} is not a grid of counts as censusgrid wrote it. "
+            "Name one in results/grids/ or results/exports/."
+        )
     return raster
 
 

@@ -7,6 +7,7 @@ from censusgrid.bundle import texts
 from censusgrid.bundle.stac import footprint
 from censusgrid.config.loading import load_study
 from censusgrid.config.portable import Portable
+from censusgrid.config.study import Study
 
 CENSUS = {"levels": [{"name": "unit", "id": "unit", "counts": {"value": "people"}}]}
 SHIPPED = [REPOSITORY / "config/demo.yaml", *sorted(REPOSITORY.glob("config/examples/*.yaml"))]
@@ -35,6 +36,28 @@ def test_a_path_tells_nothing_of_the_machine(tmp_path, typed, stated):
     census = CENSUS | {"boundaries": typed.format(here=tmp_path)}
     study = load_study(write_config(tmp_path, {"census": census}))
     assert Portable(study).settings()["census"]["boundaries"] == [stated]
+
+
+def test_a_numbered_folder_is_not_one_that_the_config_has(tmp_path):
+    census = CENSUS | {"boundaries": ["inputs/1/units.gpkg", "/ada/units.gpkg"]}
+    stated = Portable(load_study(write_config(tmp_path, {"census": census}))).settings()
+    assert stated["census"]["boundaries"] == ["inputs/1/units.gpkg", "inputs/2/units.gpkg"]
+
+
+def test_a_path_or_address_that_was_set_to_null_stays_null(tmp_path):
+    levels = [{"name": "unit", "id": "unit", "counts": {"value": "people", "path": None}}]
+    census = {"boundaries": "units.gpkg", "url": None, "levels": levels}
+    study = load_study(write_config(tmp_path, {"census": census}))
+    again = load_study(write_config(tmp_path, Portable(study).settings()))
+    assert again.model_dump_json() == study.model_dump_json()
+
+
+@pytest.mark.parametrize("text", ["\u3000\u3000南京人口", "a\n\u00a0b", "word \u3000" * 40])
+def test_prose_with_other_spaces_loads_again(tmp_path, text):
+    census = CENSUS | {"boundaries": "units.gpkg"}
+    study = Study.model_validate({"census": census, "publication": {"description": text}})
+    (tmp_path / "config.yaml").write_text(texts.config(Portable(study).settings()))
+    assert load_study(tmp_path / "config.yaml").publication.description == text
 
 
 def test_a_changed_catalogue_loses_its_secrets(tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import PurePosixPath
@@ -9,6 +10,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from ruamel.yaml import YAML
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from censusgrid.config.publication import Publication
 from censusgrid.publish.contents import Contents
@@ -58,9 +61,19 @@ def readme(
     )
 
 
+class _Representer(SafeRepresenter):
+    def represent_text(self, text: str) -> ScalarNode:
+        """A config is refused for a bare ideographic space, with which Chinese prose starts."""
+        odd_space = re.search(r"[^\S ]", text)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, '"' if odd_space else None)
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def config(settings: Mapping[str, Any]) -> str:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style = False
+    writer.Representer, writer.default_flow_style, writer.width = _Representer, False, sys.maxsize
     # The order of classes is that of the bands, which the methods' random draws depend on.
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     writer.dump(settings, text)

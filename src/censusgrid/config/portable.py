@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -49,7 +50,9 @@ class Portable:
         named = self.study.relative_folders()
         used = (Path(path).parent for path in self.study.files() if not order_of(path))
         others = (folder for folder in dict.fromkeys(used) if folder not in named)
-        return named | {folder: f"inputs/{number}" for number, folder in enumerate(others, 1)}
+        # A config that came from a bundle has such folders already.
+        free = (name for number in count(1) if (name := f"inputs/{number}") not in named.values())
+        return named | dict(zip(others, free, strict=False))
 
     def _name(self, path: str) -> str:
         if order_of(path):
@@ -66,9 +69,9 @@ class Portable:
             }
         if isinstance(value, list | tuple):
             return [self._plain(each, key) for each in value]
-        if key in ("path", "boundaries"):
+        if value and key in ("path", "boundaries"):
             return self._name(value)
-        if key == "url":
+        if value and key == "url":
             return public(value)
         return value.pattern if isinstance(value, re.Pattern) else value
 

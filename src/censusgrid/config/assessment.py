@@ -1,5 +1,6 @@
 """Settings of validation and of the references that grids are scored against."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
@@ -9,6 +10,7 @@ from censusgrid.config.counts import Counts, census_years, covers
 from censusgrid.config.fields import OneOrMore, Section, Yearly
 from censusgrid.config.presets import Catalogued
 from censusgrid.config.sources import Source
+from censusgrid.config.timeline import YearsReader, years_of
 
 
 class Validation(Section):
@@ -31,6 +33,9 @@ class GridReference(Source):
     def is_dated(self) -> bool:
         return isinstance(self.path, dict)
 
+    def settled(self, years: list[int], read: YearsReader) -> Self:
+        return self
+
 
 class UnitsReference(Boundaries):
     """True counts for other, usually finer, polygons."""
@@ -49,6 +54,24 @@ class UnitsReference(Boundaries):
 
     def is_dated(self) -> bool:
         return bool(census_years(self.counts) or self.counts.year)
+
+    def settled(self, years: list[int], read: YearsReader) -> Self:
+        """With the years of a long table named, if it lacks some of the study's."""
+        held = years_of(self.counts, years, read)
+        if census_years(self.counts) or held.issuperset(years):
+            return self
+        value = dict.fromkeys(sorted(held), self.counts.value)
+        return self.model_copy(update={"counts": self.counts.model_copy(update={"value": value})})
+
+
+def unscored(references: "Mapping[str, Reference]", years: list[int]) -> list[str]:
+    """Says which years a long table lacks, since its config does not show that."""
+    return [
+        f"{year} is not scored against {name}, whose table lacks that year"
+        for name, reference in references.items()
+        for year in years
+        if reference.kind == "units" and reference.counts.year and not reference.covers(year)
+    ]
 
 
 def _grid_if_catalogued(section: Any) -> Any:

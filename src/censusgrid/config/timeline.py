@@ -116,7 +116,7 @@ def settle_censuses(census: Census, years: list[int], read: YearsReader) -> None
     """Fill in `census.years`, and refuse the `years` that no census leads to."""
     tables = census.stated_tables()
     stated = set(census.years)
-    found = stated or {year for table in tables for year in _years_of(table, years, read)}
+    found = stated or {year for table in tables for year in years_of(table, years, read)}
     censuses = sorted(year for year in found if any(covers(table, year) for table in tables))
     if uncounted := sorted(stated - set(censuses)):
         raise ValueError(f"census.years: no level has counts for {listing(uncounted)}")
@@ -133,7 +133,8 @@ def settle_censuses(census: Census, years: list[int], read: YearsReader) -> None
             )
 
 
-def _years_of(table: Counts, mapped: list[int], read: YearsReader) -> set[int]:
+def years_of(table: Counts, mapped: list[int], read: YearsReader) -> set[int]:
+    """Those that it has counts for, or else the `mapped` ones."""
     if census_years(table) or not table.year:
         return census_years(table) or set(mapped)
     try:

@@ -13,7 +13,7 @@ from censusgrid.workflow.loading import land_of, store_of
 
 def main(job: Job) -> None:
     settings = Sdg.model_validate_json(job.params.sdg)
-    indicator = Indicator(settings, job.params.period, job.params.built_period)
+    indicator = Indicator(settings, job.params.period, job.params.built_period, job.params.kinds)
 
     def mapped(year: int) -> MappedYear:
         land, polygons = land_of(job, year), job.input[keyed("polygons", year)]

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import rasterio
 from builders.geodata import read_band
@@ -44,6 +45,8 @@ def test_exports_keep_each_year_and_large_tables_are_no_csv(town, copied):
         folder, total = copied / f"exports/{year}", town.streets[year].people.sum()
         assert [path.name for path in folder.glob("*.csv")] == ["cells_1000m.csv"]
         assert pd.read_csv(folder / "cells_1000m.csv").population.sum() == total
+        tags = pq.read_schema(folder / "cells_100m.parquet").metadata
+        assert (int(tags[b"year"]), tags[b"counts"]) == (year, b"census")
         for size in (1000, 500, 100):
             assert pd.read_parquet(folder / f"cells_{size}m.parquet").population.sum() == total
             assert read_band(folder / f"whole_{size}m.tif").clip(0).sum() == total

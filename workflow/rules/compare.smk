@@ -69,6 +69,7 @@ rule write_comparison:
     conda:
         ENVIRONMENT
     params:
+        kinds=lambda _: study.timeline.kinds(),
         variable=lambda _: study.variable.tags(),
         code=code_digest("write_comparison"),
     script:

@@ -26,6 +26,7 @@ rule sdg:
         sdg=lambda _: settings(study.sdg),
         period=study.sdg.period(study.years),
         built_period=study.sdg.built_period(study.covariates, study.years),
+        kinds=tuple(map(study.timeline.kind, study.sdg.period(study.years))),
         variable=lambda _: study.variable.tags(),
         tags=lambda _: plan.tags() | {"method": study.methods[0], "unit": "1"},
         code=code_digest("sdg"),

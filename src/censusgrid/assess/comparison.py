@@ -59,7 +59,10 @@ def compare(
     if ours.folds and held_out:
         contests = contest_held_out(product, ours.folds, held_out, threads)
     notes = [*_year_notes(product_year, year), *_coverage_notes(product, kept)]
-    notes += _held_out_notes(method, ours, held_out, contests)
+    if (kind := tags.get("counts", "census")) == "census":
+        notes += _held_out_notes(method, ours, held_out, contests)
+    else:
+        notes.append(f"not scored on the census, since the counts of {year} are {kind}")
 
     contests += contest_references(
         product, kept, references, year, ours.grids, differences.parent, threads

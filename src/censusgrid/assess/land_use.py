@@ -27,6 +27,8 @@ class Indicator:
     settings: Sdg
     period: tuple[int, int]
     built_period: tuple[int, int]
+    kinds: tuple[str, str] = ("census", "census")
+    """Whether the counts of each year are a census's, or estimated."""
 
     def of(self, sums: Floats) -> Floats:
         """`BANDS` from km² of land, km² built at the start and the end, and the two counts."""

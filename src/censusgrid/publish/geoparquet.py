@@ -1,7 +1,7 @@
 """Write GeoParquet a row group at a time, which geopandas cannot."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +16,10 @@ GEOMETRY = "geometry"
 
 @contextmanager
 def writing_polygons(
-    path: str | Path, columns: list[tuple[str, pa.DataType]], crs: str
+    path: str | Path,
+    columns: list[tuple[str, pa.DataType]],
+    crs: str,
+    tags: Mapping[str, str] | None = None,
 ) -> Iterator[pq.ParquetWriter]:
     """For tables of these columns, and a last one of polygons as WKB."""
     described = {
@@ -25,7 +28,9 @@ def writing_polygons(
         "crs": pyproj.CRS(crs).to_json_dict(),
     }
     geo = {"version": "1.1.0", "primary_column": GEOMETRY, "columns": {GEOMETRY: described}}
-    schema = pa.schema([*columns, (GEOMETRY, pa.binary())], {"geo": json.dumps(geo)})
+    schema = pa.schema(
+        [*columns, (GEOMETRY, pa.binary())], {**(tags or {}), "geo": json.dumps(geo)}
+    )
     with (
         replacing(path) as draft,
         pq.ParquetWriter(draft, schema, compression="zstd", use_dictionary=False) as writer,

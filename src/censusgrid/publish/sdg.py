@@ -52,7 +52,9 @@ def write_sdg(
         )
     grid = end.land.grid
     size = min(grid.resolutions, key=lambda each: abs(each - 1000))
-    tags = {**tags, "start_year": indicator.period[0], "end_year": indicator.period[1]}
+    kinds = dict(zip(["start_counts", "end_counts"], indicator.kinds, strict=True))
+    labels = {**variable, **kinds}
+    tags = {**tags, **kinds, "start_year": indicator.period[0], "end_year": indicator.period[1]}
     unit_sums, cell_tally = np.zeros((hierarchy.units, len(_SUMS))), tally(np.zeros((5, 0)))
 
     def of_window(window: int) -> tuple[Floats, Floats, Floats]:
@@ -82,7 +84,7 @@ def write_sdg(
         replacing(files.cell_raster) as draft,
         writing_cog(draft, grid, size, BANDS, tags, threads, overviews="nearest") as raster,
     ):
-        write_csv(labelled(cell_rows(raster), variable), files.cells)
+        write_csv(labelled(cell_rows(raster), labels), files.cells)
 
     whole = unit_sums.sum(axis=0)
     rows = [[WHOLE, "", *next(_rows(indicator, whole[:, None], indicator.of(whole[:, None])))]]
@@ -95,7 +97,7 @@ def write_sdg(
         rows += [[tier.name, name, *rest] for name, rest in figures]
         _paint(end.land, bands[:, tier.of_unit], path, tags, threads)
     tallies[f"{size} m cells"] = cell_tally
-    write_csv(labelled(iter([["level", "id", *_COLUMNS], *rows]), variable), files.units)
+    write_csv(labelled(iter([["level", "id", *_COLUMNS], *rows]), labels), files.units)
     write_csv(_classes(tallies), files.classes)
     return [*_source_notes(indicator, start, end, whole), *_undefined_notes(tallies)]
 
@@ -148,6 +150,9 @@ def _source_notes(
     first, last = indicator.period
     if indicator.built_period != indicator.period:
         yield "the land consumption rate is that of {} to {}".format(*indicator.built_period)
+    for year, kind in zip(indicator.period, indicator.kinds, strict=True):
+        if kind != "census":
+            yield f"the counts of {year} are {kind}, so the population growth rate is estimated"
     if start.polygons:
         yield f"the people of {first} are summed onto the units of {last}"
     for year, mapped in zip(indicator.period, (start, end), strict=True):

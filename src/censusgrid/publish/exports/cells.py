@@ -29,7 +29,9 @@ def write_cells(
     whole: str | Path, grid: Grid, resolution: int, path: str | Path, threads: int = 1
 ) -> None:
     prefix = f"CRS{crs_code(grid.crs)}RES{resolution}mN"
-    variable = unused(opened(whole).tags()["variable"], [*dict(_PLACE), GEOMETRY])
+    # GDAL's own tags are in capitals.
+    tags = {name: text for name, text in opened(whole).tags().items() if name.islower()}
+    variable = unused(tags["variable"], [*dict(_PLACE), GEOMETRY])
 
     def of_window(window: int) -> list[pa.Array]:
         counts, frame = read_window(whole, grid, window, resolution), grid.frame(window, resolution)
@@ -43,7 +45,7 @@ def write_cells(
         return [ids, x, y, *degrees, counts[row, column], _squares(east, north, resolution)]
 
     columns = [*_PLACE, (variable, pa.int64())]
-    with bounded_cache(), writing_polygons(path, columns, grid.crs) as writer:
+    with bounded_cache(), writing_polygons(path, columns, grid.crs, tags) as writer:
         for arrays in in_order(of_window, grid.windows, threads):
             if len(arrays[0]):
                 writer.write_table(pa.table(arrays, schema=writer.schema))

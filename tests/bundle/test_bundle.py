@@ -46,11 +46,14 @@ def town(root, server):
     )
     (root / "home of ada").mkdir()
     lights = shutil.move(town.folder / "lights.tif", root / "home of ada")
+    with (town.folder / "districts_2020.csv").open("a") as table:
+        # The note on this row names its file.
+        table.write(f"Total,{town.streets[2020].people.sum()}\n")
     url = server.serve("/noise.tif", (town.folder / "noise.tif").read_bytes())
     url = url.replace("//", f"//ada:{SECRET}@") + f"?key={SECRET}"
     town.settings["covariates"] = {
         "lights": {"kind": "raster", "path": str(lights), "licence": "=CC0"},
-        "noise": {"kind": "raster", "url": url, "licence": "ODbL"},
+        "noise": {"kind": "raster", "url": url, "licence": "@ODbL"},
     }
     return town
 
@@ -95,6 +98,7 @@ def test_the_checksums_cover_every_other_member(archive):
 def test_it_holds_no_input_stale_result_local_path_or_secret(root, town, archive):
     files = members(archive)
     assert not [name for name in files if "1990" in name or "mine" in name]
+    assert b"Left out districts_2020.csv, row 6 as a total" in files["tables/notes.csv"]
     inputs = {path.read_bytes() for path in town.folder.iterdir()}
     assert not inputs & set(files.values())
     for private in (root.name, "home of ada", SECRET):
@@ -107,7 +111,8 @@ def test_every_input_has_its_checksum_and_terms(root, town, server, bundle):
     files = {name: town.folder / name for name in [*beside, "noise.tif"]}
     files["inputs/1/lights.tif"] = root / "home of ada/lights.tif"
     assert table.sha256.to_dict() == {name: sha256(f.read_bytes()) for name, f in files.items()}
-    assert table.licence[table.licence != ""].tolist() == ["'=CC0", "ODbL"]
+    assert table.licence[table.licence != ""].tolist() == ["'=CC0", "'@ODbL"]
+    assert pd.read_csv(root / "run/results/tables/downloads.csv").licence.tolist() == ["'@ODbL"]
     assert table.url["noise.tif"] == f"{server.root}/noise.tif"
     assert table.input["streets_2020.csv"] == "census.levels.street.counts"
 

@@ -1,9 +1,10 @@
+from censusgrid.publish.csv_files import write_csv
 from censusgrid.retrieve.provenance import tabulate
 from censusgrid.workflow.job import Job, run
 
 
 def main(job: Job) -> None:
-    tabulate(job.input, job.params.licences, job.output[0])
+    write_csv(tabulate(job.input, job.params.licences), job.output[0])
 
 
 run(main, globals())

@@ -136,7 +136,7 @@ def _spare_pandas() -> None:
     """Snakemake imports it to see if a param is a table: a seventh of the start-up, and none is."""
     from snakemake.persistence import PersistenceBase as Records
 
-    Records._serialize_param_pandas = Records._serialize_param_builtin  # type: ignore[method-assign]
+    Records._serialize_param_pandas = Records._serialize_param_builtin
 
 
 def _profile(name: str) -> str:

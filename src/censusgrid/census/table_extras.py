@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from censusgrid.census.table_ids import Entry
 from censusgrid.census.table_numbers import CountReader, readings
@@ -38,9 +39,9 @@ def drop_text_and_totals(
             textual.append(entry)
         elif _is_called_total(entry) or (adds_up and (sum_tells or not entry.id)):
             relation = "" if adds_up else f" (the units' known counts sum to {total:,.15g})"
-            notes.append(
-                f"Left out {entry.row.place} as a total of {text_of(entry.row.value)}{relation}."
-            )
+            # Notes are published, so they name a file without its folder.
+            place = PurePath(entry.row.place).name
+            notes.append(f"Left out {place} as a total of {text_of(entry.row.value)}{relation}.")
         else:
             remaining.append(entry)
     if textual:

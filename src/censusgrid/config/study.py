@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from censusgrid.config.assessment import Reference, Validation
+from censusgrid.config.assessment import Reference, Validation, unscored
 from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.comparison import ComparedProduct
 from censusgrid.config.counts import census_years
@@ -145,7 +145,8 @@ class Study(Section):
                 "census.levels: with several years, `counts` needs a `year` column, "
                 "or a `value` or `path` per year"
             )
-        for name, reference in self.reference.items():
+        for name, stated in self.reference.items():
+            reference = self.reference[name] = stated.settled(self.years, read)
             if len(years) > 1 and not reference.is_dated():
                 raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
             if not any(reference.covers(year) for year in years):
@@ -228,4 +229,4 @@ class Study(Section):
             for name, layer in named
             for year in (self.timeline.counted if name == "boundaries" else self.years)
             if layer and layer.dates() and year not in layer.dates()
-        ]
+        ] + unscored(self.reference, self.years)

@@ -1,13 +1,10 @@
 """The account of where a study's downloads came from."""
 
-import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from censusgrid.core.files import replacing
 
 if TYPE_CHECKING:
     from censusgrid.retrieve.cache import Record
@@ -34,11 +31,9 @@ def _rows(folder: str | Path) -> list[dict[str, Any]]:
 
 
 def tabulate(
-    folders: Iterable[str | Path], licences: Iterable[str | None], path: str | Path
-) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        table = csv.DictWriter(file, _COLUMNS, lineterminator="\n")
-        table.writeheader()
-        for folder, licence in zip(map(Path, folders), licences, strict=True):
-            shared = {"source": folder.name, "licence": licence}
-            table.writerows(row | shared for row in _rows(folder))
+    folders: Iterable[str | Path], licences: Iterable[str | None]
+) -> Iterator[Sequence[object]]:
+    yield _COLUMNS
+    for folder, licence in zip(map(Path, folders), licences, strict=True):
+        shared = {"source": folder.name, "licence": licence}
+        yield from ([(row | shared).get(name) for name in _COLUMNS] for row in _rows(folder))

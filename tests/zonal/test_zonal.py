@@ -249,3 +249,10 @@ def test_the_outline_is_the_union_of_the_units(town, monkeypatch, short_cut_fail
     outline = shapely.multipolygons(dissolved(units))
     assert outline.is_valid
     assert shapely.symmetric_difference(outline, shapely.union_all(units)).area < 1e-3
+
+
+@pytest.mark.parametrize("name", ["areas.gpkg", "areas.parquet"])
+def test_a_long_id_beside_a_gap_keeps_its_digits(pair, zonal, name):
+    columns = {"parcel": pd.array([2**60 + 1, None], "Int64")}
+    zonal(pair, [box(0, 0, 100, 100)] * 2, columns=columns, name=name)
+    assert [row.split(",")[0] for row in zonal.printed.out.split()[1:]] == [str(2**60 + 1), ""]

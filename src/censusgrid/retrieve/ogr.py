@@ -7,6 +7,8 @@ import geopandas as gpd
 import pyogrio
 
 BATCH_ROWS = 65_536
+# As floats, long ids in a column with a gap would lose digits.
+EXACT_INTEGERS = {"integer_object_nulls": True}
 
 
 def read_layer(path: str, layer: str, **options: Any) -> Iterator[gpd.GeoDataFrame]:
@@ -15,4 +17,4 @@ def read_layer(path: str, layer: str, **options: Any) -> Iterator[gpd.GeoDataFra
     ) as (_, reader):
         for batch in reader:
             batch.validate(full=True)
-            yield gpd.GeoDataFrame.from_arrow(batch)
+            yield gpd.GeoDataFrame.from_arrow(batch, to_pandas_kwargs=EXACT_INTEGERS)

@@ -23,7 +23,7 @@ from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
 from censusgrid.retrieve.formats import is_parquet, is_pbf, is_vector
-from censusgrid.retrieve.ogr import BATCH_ROWS, read_layer
+from censusgrid.retrieve.ogr import BATCH_ROWS, EXACT_INTEGERS, read_layer
 from censusgrid.retrieve.osm import read_pbf, read_theme, themes_in
 
 _LONGEST_EDGE_DEGREES = 0.1
@@ -158,5 +158,5 @@ def _parquet(path: str) -> Iterator[gpd.GeoDataFrame]:
             buffer = io.BytesIO()
             table = pa.Table.from_batches([batch], file.schema_arrow)
             pq.write_table(table, buffer, compression=None, use_dictionary=False)
-            features = gpd.read_parquet(buffer)
+            features = gpd.read_parquet(buffer, to_pandas_kwargs=EXACT_INTEGERS)
             yield features.reset_index(drop=features.index.name is None)

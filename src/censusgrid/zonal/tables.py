@@ -17,7 +17,6 @@ from censusgrid.publish.columns import unused
 from censusgrid.publish.csv_files import Table, write_csv, write_rows
 
 LAYER = "zonal"
-_EXACT_INTEGERS = 2**53
 
 
 def check_output(path: Path, inputs: list[Path]) -> None:
@@ -58,12 +57,8 @@ def _layers(path: Path) -> list[str]:
 
 
 def _with_integers(column: pd.Series) -> pd.Series:
-    """A column of integers with a gap in it is read as floats."""
-    if column.dtype.kind != "f" or not column.hasnans:
-        return column
-    known = column.dropna()
-    whole = ((known % 1 == 0) & (known.abs() < _EXACT_INTEGERS)).all()
-    return column.astype("Int64") if whole else column
+    """Integers with a gap are read as objects, which a GeoPackage holds as text."""
+    return column.astype("Int64") if pd.api.types.infer_dtype(column) == "integer" else column
 
 
 def _rows(attributes: pd.DataFrame, totals: pd.DataFrame) -> Table:

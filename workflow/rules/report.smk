@@ -1,4 +1,4 @@
-from censusgrid.workflow.report import kriged_steps, report_inputs
+from censusgrid.workflow.report import report_inputs, report_params
 
 
 rule report:
@@ -16,9 +16,7 @@ rule report:
         mem_mb=effort.memory,
         runtime=effort.minutes(0.2),
     params:
-        kriged=lambda _: kriged_steps(plan),
-        simulated=plan.simulated,
-        validated=study.validated_methods(),
+        study=lambda _: report_params(plan),
         assets=lambda _: assets_digest("report"),
         code=lambda _: code_digest("write_report"),
     script:

@@ -3,6 +3,7 @@
 import math
 from functools import cache, cached_property, lru_cache
 
+from censusgrid.core.arrays import Ints
 from censusgrid.core.ground import cell_areas
 from censusgrid.report.rasters import Cells, block_sums, frame_of, size_within
 from censusgrid.report.results import Results
@@ -25,6 +26,10 @@ class Atlas:
         self.zones = lru_cache(2)(self._zones)
         self._units = cache(unit_labels)
 
+    def units(self, year: int) -> Ints:
+        """The finest unit under each pixel of the canvas."""
+        return self._units(self.results.censuses[year].polygons, self.canvas)
+
     @cached_property
     def scale(self) -> Scale:
         last = self.cells(self.results.published, self.results.years[-1], self.size)
@@ -44,5 +49,4 @@ class Atlas:
         return Cells(frame_of(grid, size), block_sums(path, size // source)[0])
 
     def _zones(self, year: int) -> ZoneMap:
-        census = self.results.censuses[year]
-        return ZoneMap.of(census, self._units(census.polygons, self.canvas))
+        return ZoneMap.of(self.results.censuses[year], self.units(year))

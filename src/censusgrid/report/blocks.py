@@ -1,6 +1,6 @@
 """What a section is made of. All text is plain, and the template escapes it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 
@@ -53,6 +53,14 @@ class Section:
     anchor: str
     title: str
     blocks: Sequence[Block]
+
+
+def pictures_in(blocks: Iterable[Block]) -> Iterator[Picture]:
+    for block in blocks:
+        if isinstance(block, Gallery):
+            yield from block.pictures
+        elif isinstance(block, Folded):
+            yield from pictures_in(block.blocks)
 
 
 def first_and_last(yearly: Sequence[Picture]) -> Gallery:

@@ -1,5 +1,6 @@
 """Maps for print, with a legend and a scale bar."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -14,11 +15,12 @@ from censusgrid.report.blocks import Picture
 from censusgrid.report.press import FAINT, INK, MARGIN, NARROW, Press, sheet
 from censusgrid.report.rasters import Cells, resampled
 from censusgrid.report.scales import Scale, round_below
-from censusgrid.report.words import in_year, length, sentence_case, shortened, suffix
+from censusgrid.report.words import length, sentence_case, shortened, suffix
 from censusgrid.report.zones import OUTSIDE, borders
 
 _LEGEND_INCHES = 0.72
 _SWATCH_INCHES = 0.11
+_KEY_ROW_INCHES = 0.16
 # Beyond this share of the land, borders would hide the colours.
 _MAX_BORDER_SHARE = 0.15
 
@@ -33,22 +35,28 @@ def grid_map(atlas: Atlas, press: Press, year: int) -> Picture:
     return press.print(
         figure,
         f"map{suffix(year)}",
-        f"{sentence_case(results.variable)}{in_year(year)}",
+        f"{sentence_case(results.variable)}{results.when(year)}",
         f"Estimated by {results.published} in {size}",
         f"Estimated {results.unit} per km² in {size}. White is outside the study area.",
     )
 
 
-def map_of_cells(atlas: Atlas, year: int, cells: Cells, scale: Scale) -> Figure:
-    """Cut to the study area. Zero is blank if the scale has a blank."""
-    blank = (cells.values == 0) & (scale.blank is not None)
+def map_of_cells(
+    atlas: Atlas, year: int, cells: Cells, scale: Scale, blank: Bools | None = None
+) -> Figure:
+    """Cut to the study area. Unless told otherwise, zero is blank if the scale has a blank."""
+    if blank is None:
+        blank = (cells.values == 0) & (scale.blank is not None)
     classes = resampled(_classes(cells.values, blank, scale), cells.frame, atlas.canvas)
     classes[atlas.zones(year).labels == OUTSIDE] = _outside(scale)
     return _map(atlas, classes, np.zeros(classes.shape, bool), scale)
 
 
 def map_of_zones(atlas: Atlas, year: int, values: Floats, blank: Bools, scale: Scale) -> Figure:
-    labels = atlas.zones(year).labels
+    return map_of_labels(atlas, atlas.zones(year).labels, values, blank, scale)
+
+
+def map_of_labels(atlas: Atlas, labels: Ints, values: Floats, blank: Bools, scale: Scale) -> Figure:
     classes = np.append(_classes(values, blank, scale), _outside(scale))[labels]
     lines = borders(labels)
     lines &= lines.sum() < _MAX_BORDER_SHARE * (labels != OUTSIDE).sum()
@@ -98,29 +106,48 @@ def _map(atlas: Atlas, classes: Ints, lines: Bools, scale: Scale) -> Figure:
 
     pixel = (NARROW - 2 * MARGIN) / max(classes.shape)
     height, width = np.multiply(classes.shape, pixel)
-    figure = sheet(NARROW, height + _LEGEND_INCHES + MARGIN / 2)
+    legend = _LEGEND_INCHES + (_key_rows(scale) - 1.4) * _KEY_ROW_INCHES * bool(scale.names)
+    figure = sheet(NARROW, height + legend + MARGIN / 2)
     axes = inch_axes(figure)
-    draw_image(axes, image, (NARROW - width) / 2, _LEGEND_INCHES, pixel)
+    draw_image(axes, image, (NARROW - width) / 2, legend, pixel)
     metres_per_inch = atlas.canvas.size * atlas.ground_metres / pixel
-    draw_scale_bar(axes, MARGIN, _LEGEND_INCHES - 0.14, metres_per_inch, 1.2)
-    _draw_legend(axes, scale)
+    draw_scale_bar(axes, MARGIN, legend - 0.14, metres_per_inch, 1.2)
+    (_draw_key if scale.names else _draw_legend)(axes, scale)
     return figure
 
 
-def _draw_legend(axes: Axes, scale: Scale) -> None:
-    def swatch(left: float, right: float, colour: str) -> None:
-        size = right - left, _SWATCH_INCHES
-        axes.add_artist(Rectangle((left, 0.2), *size, fc=colour, ec=FAINT, linewidth=0.3))
+def _key_rows(scale: Scale) -> int:
+    return math.ceil((len(scale.names) + bool(scale.blank)) / 2)
 
+
+def _draw_key(axes: Axes, scale: Scale) -> None:
+    """Named classes, in two columns."""
+    rows = _key_rows(scale)
+    entries = zip([*scale.names, scale.blank], [*scale.colours, scale.grey], strict=True)
+    for index, (name, colour) in enumerate(entries):
+        if name:
+            left = MARGIN + index // rows * (NARROW / 2 - MARGIN)
+            bottom = 0.07 + (rows - 1 - index % rows) * _KEY_ROW_INCHES
+            _swatch(axes, left, left + 0.2, bottom, colour)
+            axes.text(left + 0.26, bottom + 0.02, name, size=7)
+    axes.text(MARGIN, 0.08 + rows * _KEY_ROW_INCHES, shortened(scale.title, 76))
+
+
+def _swatch(axes: Axes, left: float, right: float, bottom: float, colour: str) -> None:
+    size = right - left, _SWATCH_INCHES
+    axes.add_artist(Rectangle((left, bottom), *size, fc=colour, ec=FAINT, linewidth=0.3))
+
+
+def _draw_legend(axes: Axes, scale: Scale) -> None:
     start = MARGIN
     if scale.blank:
         width = max(0.3, 0.062 * len(scale.blank))
-        swatch(start, start + width, scale.grey)
+        _swatch(axes, start, start + width, 0.2, scale.grey)
         axes.text(start + width / 2, 0.07, scale.blank, size=7, ha="center")
         start += width + 0.1
     places = np.linspace(start, NARROW - MARGIN, len(scale.colours) + 1)
     for (left, right), colour in zip(pairwise(places), scale.colours, strict=True):
-        swatch(left, right, colour)
+        _swatch(axes, left, right, 0.2, colour)
     labels = scale.labels()
     points = min(7, 105 * (places[1] - places[0]) / max(map(len, labels)))
     for place, label in zip(places[1:-1], labels, strict=True):

@@ -10,7 +10,7 @@ from censusgrid.report.press import Press
 from censusgrid.report.results import Results, value
 from censusgrid.report.sections.accuracy import held_out, warnings, why_not_validated
 from censusgrid.report.sections.change import relative_change
-from censusgrid.report.words import SPACE, area, in_year, joined, length, number, percent
+from censusgrid.report.words import SPACE, area, joined, length, number, percent
 
 Fact = tuple[str, str]
 """A figure, and the words that follow it."""
@@ -27,7 +27,16 @@ def opening(atlas: Atlas, press: Press) -> Opening:
     results = atlas.results
     picture = grid_map(atlas, press, results.years[-1])
     facts = [*_totals(atlas), _cells(results), _accuracy(results)]
-    return Opening(picture, facts, warnings(results))
+    return Opening(picture, facts, [*_estimates(results), *warnings(results)])
+
+
+def _estimates(results: Results) -> Iterator[str]:
+    years: dict[str, list[int]] = {}
+    for year, censuses in results.estimated.items():
+        how = f"{results.origin(year)} from the censuses of {joined(censuses)}"
+        years.setdefault(how, []).append(year)
+    for how, each in years.items():
+        yield f"The counts of {joined(each)} are {how}. They were neither counted nor validated."
 
 
 def _totals(atlas: Atlas) -> Iterator[Fact]:
@@ -36,9 +45,12 @@ def _totals(atlas: Atlas) -> Iterator[Fact]:
     zones = atlas.zones(last)
     total, units = zones.count.sum(), len(zones.count)
     where = f"{units:,} census unit{'s' * (units > 1)} on {number(zones.area.sum())}{SPACE}km²"
-    yield number(total), f"{results.unit}{in_year(last)}, in {where}"
+    yield number(total), f"{results.unit}{results.when(last)}, in {where}"
     if first != last and (before := atlas.zones(first).count.sum()):
-        yield relative_change(before, total), f"change in {results.variable} since {first}"
+        yield (
+            relative_change(before, total),
+            f"change in {results.variable} since {results.label(first)}",
+        )
 
 
 def _cells(results: Results) -> Fact:
@@ -48,9 +60,11 @@ def _cells(results: Results) -> Fact:
 
 
 def _accuracy(results: Results) -> Fact:
-    if not (row := held_out(results, results.years[-1]).get(results.published)):
+    year = max(results.counted or results.years)
+    if not (row := held_out(results, year).get(results.published)):
         return "Not validated", why_not_validated(results)
+    census = f" of the census of {year}" * bool(results.estimated)
     return percent(value(row, "pct_misplaced")), (
-        f"of the {results.variable} is misplaced in a test that hides the counts of census units "
-        f"of about {area(value(row, 'unit_km2'))}. Errors per cell are larger"
+        f"of the {results.variable}{census} is misplaced in a test that hides the counts of census "
+        f"units of about {area(value(row, 'unit_km2'))}. Errors per cell are larger"
     )

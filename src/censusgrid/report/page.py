@@ -2,6 +2,7 @@
 
 import logging
 from importlib import metadata
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,24 +11,46 @@ import jinja2
 from censusgrid.core.files import replacing
 from censusgrid.report import words
 from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Picture
+from censusgrid.report.blocks import Picture, Section, pictures_in
 from censusgrid.report.opening import opening
 from censusgrid.report.press import CAPTIONS, Press, house_style
 from censusgrid.report.results import Results
 from censusgrid.report.sections import (
     accuracy,
+    breakdowns,
     census,
     change,
+    coefficients,
+    comparison,
     covariates,
     importance,
+    methods,
     notes,
+    residuals,
+    sdg,
     sources,
     variograms,
 )
 from censusgrid.report.viewer import viewer_data
 
-SECTIONS = [census, change, accuracy, importance, variograms, covariates, notes, sources]
+SECTIONS = [
+    census,
+    change,
+    breakdowns,
+    sdg,
+    accuracy,
+    comparison,
+    methods,
+    importance,
+    coefficients,
+    residuals,
+    variograms,
+    covariates,
+    notes,
+    sources,
+]
 MAX_BYTES = 19_000_000
+_PICTURE_SHARE = 0.6
 
 
 def write_report(results: Results, page: Path, figures: Path, max_bytes: int = MAX_BYTES) -> None:
@@ -48,6 +71,8 @@ def write_report(results: Results, page: Path, figures: Path, max_bytes: int = M
         "results": results,
         "opening": first,
         "sections": sections,
+        "years": list(map(results.label, results.years)),
+        "left_out": _largest(sections, _PICTURE_SHARE * max_bytes),
         "scale": atlas.scale,
         "version": metadata.version("censusgrid"),
     }
@@ -55,6 +80,14 @@ def write_report(results: Results, page: Path, figures: Path, max_bytes: int = M
     room = 0.99 * max_bytes - len(template.render(content).encode())
     with replacing(page) as draft:
         draft.write_bytes(template.render(content, viewer=viewer_data(atlas, room)).encode())
+
+
+def _largest(sections: list[Section], room: float) -> set[str]:
+    """The names of the pictures without which the others fit."""
+    pictures = [each for section in sections for each in pictures_in(section.blocks)]
+    pictures.sort(key=lambda each: len(each.svg))
+    sizes = accumulate(len(each.svg) for each in pictures)
+    return {each.name for each, size in zip(pictures, sizes, strict=True) if size > room}
 
 
 def _environment() -> jinja2.Environment:

@@ -41,6 +41,15 @@ class Results:
     tables: Mapping[str, str | Path]
     validated: Sequence[str]
     """The methods for which validation was asked."""
+    estimated: Mapping[int, Sequence[int]]
+    """The years without a census, each with the two that its counts come from."""
+    count_notes: Mapping[int, Sequence[str]]
+    """By year, including the censuses that are read but not mapped."""
+    differences: Mapping[tuple[str, int], str | Path]
+    """Folders, by product and year."""
+    sdg_cells: str | Path | None
+    coefficients: Mapping[str, str | Path]
+    """Of the last year, by method."""
 
     @property
     def published(self) -> str:
@@ -49,6 +58,23 @@ class Results:
     @property
     def years(self) -> list[int]:
         return self.contents.years
+
+    @property
+    def counted(self) -> list[int]:
+        """The mapped years that are censuses. There may be none."""
+        return [year for year in self.years if year not in self.estimated]
+
+    def origin(self, year: int) -> str:
+        """Of the year's counts: `counted`, `interpolated` or `extrapolated`."""
+        return self.contents.counts[str(year)] if year in self.estimated else "counted"
+
+    def label(self, year: int | str) -> str:
+        """How a year is named wherever its counts are shown."""
+        return str(year) + f" ({self.origin(int(year))})" * (int(year) in self.estimated)
+
+    def when(self, year: int) -> str:
+        """Nothing for the year 0 of an undated census."""
+        return f" in {self.label(year)}" if year else ""
 
     @property
     def variable(self) -> str:
@@ -61,9 +87,11 @@ class Results:
     def rows(self, table: str, **wanted: object) -> Iterator[Row]:
         """Those with the wanted values."""
         with Path(self.tables[table]).open(encoding="utf-8", newline="") as file:
-            for row in csv.DictReader(file):
-                if all(row[column] == str(value) for column, value in wanted.items()):
-                    yield {column: _unmarked(text) for column, text in row.items()}
+            header = next(lines := csv.reader(file))
+            tests = [(header.index(column), as_text(str(each))) for column, each in wanted.items()]
+            for line in lines:
+                if all(line[place] == text for place, text in tests):
+                    yield dict(zip(header, map(_unmarked, line), strict=True))
 
 
 def value(row: Row, column: str) -> float:
@@ -71,4 +99,4 @@ def value(row: Row, column: str) -> float:
 
 
 def _unmarked(text: str) -> str:
-    return text[1:] if as_text(text[1:]) == text else text
+    return text[1:] if text.startswith("'") and as_text(text[1:]) == text else text

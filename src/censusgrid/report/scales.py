@@ -1,12 +1,13 @@
 """Classes of values, in colours that differ in lightness and so suit colour-blind readers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from matplotlib.ticker import MaxNLocator
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.report.words import number, signed
@@ -31,6 +32,8 @@ class Scale:
     blank: str | None = None
     """What the grey places are, if there can be any."""
     grey: str = "#dcdfe3"
+    names: Sequence[str] = ()
+    """Of the classes, if they are kinds and not ranges."""
 
     def classes(self, values: Floats) -> Ints:
         return np.searchsorted(self.edges, values, side="right").astype(np.uint8)
@@ -62,6 +65,22 @@ def diverging_scale(
     edges = [-step for step in reversed(steps)] + list(steps)
     colours = _colours(ramp, np.linspace(0.06, 0.94, len(edges) + 1))
     return Scale(title, edges, colours, blank, _MID_GREY)
+
+
+def even_scale(title: str, values: Floats, blank: str | None = None) -> Scale:
+    """In equal steps, over the range in which most of the values lie."""
+    low, high = np.quantile(values, [0.02, 0.98]) if len(values) else (0, 1)
+    if high - low < 1e-3 * high or not high:
+        low, high = max(low - 1, 0), high + 1
+    ticks = MaxNLocator(7, steps=[*_ROUND, 10]).tick_values(low, high)
+    edges = [round(float(tick), 9) for tick in ticks if low < tick < high]
+    return Scale(title, edges, _colours("YlGnBu", np.linspace(0.1, 0.9, len(edges) + 1)), blank)
+
+
+def named_scale(title: str, colours: Mapping[str, str], blank: str | None = None) -> Scale:
+    """For the values 0, 1, 2 and so on, which stand for the names in `colours`."""
+    edges = range(1, len(colours))
+    return Scale(title, edges, list(colours.values()), blank, names=list(colours))
 
 
 def steps_for(differences: Floats) -> list[float]:

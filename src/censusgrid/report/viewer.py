@@ -27,6 +27,7 @@ def viewer_data(atlas: Atlas, budget: float) -> dict[str, Any]:
     data = {
         "variable": results.variable,
         "unit": results.unit,
+        "origins": {year: results.origin(year) for year in results.years},
         "extent": [results.grid.width, results.grid.height],
         "resolutions": results.grid.resolutions,
         "scale": {"edges": scale.edges, "colours": scale.colours, "blank": scale.grey},

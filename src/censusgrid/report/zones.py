@@ -28,7 +28,7 @@ class ZoneMap:
     @classmethod
     def of(cls, census: CensusYear, unit_labels: Ints) -> "ZoneMap":
         zones = census.counts.knowledge().training
-        labels = np.append(zones.of_unit, OUTSIDE).astype(np.int32)[unit_labels]
+        labels = grouped(unit_labels, zones.of_unit)
         return cls(_names(census.counts, zones), zones.count, zones.sums(census.unit_area), labels)
 
     def densities(self) -> Floats:
@@ -48,6 +48,14 @@ def unit_labels(polygons_file: str | Path, frame: Frame) -> Ints:
     return labels
 
 
+def grouped(labels: Ints, group_of_label: Ints) -> Ints:
+    return np.append(group_of_label, OUTSIDE).astype(np.int32)[labels]
+
+
+def zone_name(level: str, member: str, remainder: bool) -> str:
+    return "rest of " * int(remainder) + f"{level} {member}"
+
+
 def borders(labels: Ints | Bools) -> Bools:
     """The pixels whose upper or left neighbour differs."""
     found = np.zeros(labels.shape, bool)
@@ -64,5 +72,5 @@ def _names(census: YearCounts, zones: Zones) -> list[str]:
         member = tier.of_unit[first]
         partial = np.bincount(tier.of_unit)[member] > units
         for zone in np.flatnonzero(np.isfinite(known[member])):
-            names[zone] = "rest of " * int(partial[zone]) + f"{tier.name} {tier.ids[member[zone]]}"
+            names[zone] = zone_name(tier.name, tier.ids[member[zone]], partial[zone])
     return names

@@ -24,15 +24,24 @@ def _census_of(job: Job, year: int) -> CensusYear:
 
 
 def results_of(job: Job) -> Results:
-    contents = Contents.load(job.input.contents)
+    contents, study = Contents.load(job.input.contents), job.params.study
+    censuses = {year: _census_of(job, year) for year in contents.years}
+    counts = {year: census.counts for year, census in censuses.items()}
+    unmapped = [year for year in study["read"] if year not in counts]
+    counts |= {year: load(path) for year, path in inputs_by(job, "census", unmapped).items()}
     return Results(
         contents,
-        job.params.simulated,
+        study["simulated"],
         Grid.load(job.input.grid),
         inputs_by(job, "grids", product(contents.methods, contents.years)),
-        {year: _census_of(job, year) for year in contents.years},
+        censuses,
         job.input.covariates,
-        dict(zip(job.params.kriged, map(load, job.input.variograms), strict=True)),
+        dict(zip(study["kriged"], map(load, job.input.variograms), strict=True)),
         {Path(path).stem: path for path in job.input.tables},
-        job.params.validated,
+        study["validated"],
+        study["estimated"],
+        {year: counts[year].notes for year in sorted(counts)},
+        inputs_by(job, "differences", product(study["products"], contents.years)),
+        next(iter(job.input.sdg_cells), None),
+        dict(zip(study["regressions"], job.input.coefficients, strict=True)),
     )

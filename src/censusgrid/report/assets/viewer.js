@@ -74,7 +74,10 @@ async function choose() {
 
   const perCode = (_, code) => (decoded(code, grid.power) * 1e6) / size ** 2;
   const densities = grid ? Float64Array.from({ length: NO_VALUE }, perCode) : zones.densities;
-  shown = { grid, zones, labels, raster, densities };
+  const origin = data.origins[year];
+  shown = { grid, zones, labels, raster, densities, origin };
+  const byUnit = origin === "counted" ? "the census as given" : `${origin} counts by unit`;
+  if (zones) element("by-unit").textContent = byUnit;
   element("size").disabled = !grid;
   if (grid) offerSizes(data.sizes[method], size);
   element("showing").textContent = description(grid, year);
@@ -93,8 +96,9 @@ const digits = (value, most) => value.toLocaleString("en", { maximumSignificantD
 const lengthOf = (m) => (m < 1000 ? `${m}\u00a0m` : `${digits(m / 1000, 4)}\u00a0km`);
 
 function description(grid, year) {
-  const subject = `Showing ${data.variable}${year ? ` in ${year}` : ""}`;
-  if (!grid) return `${subject} as the census gives it.`;
+  const when = year ? ` in ${element("year").selectedOptions[0].text}` : "";
+  const subject = `Showing ${data.variable}${when}`;
+  if (!grid) return `${subject} ${shown.origin === "counted" ? "as the census gives it" : "by unit"}.`;
   const [finest, held] = [data.resolutions.at(-1), data.sizes[grid.method][0]];
   const coarser = ` To keep this page small, ${grid.method} is shown no finer than
     ${lengthOf(held)}, with cells summed. The files in grids/ have cells of ${lengthOf(finest)}.`;
@@ -103,7 +107,7 @@ function description(grid, year) {
 }
 
 function readingAt(x, y) {
-  const { grid, zones, labels, raster } = shown;
+  const { grid, zones, labels, raster, origin } = shown;
   const code = codeAt(raster, x, y);
   if (code === NO_VALUE) return "";
   const lines = [];
@@ -114,7 +118,7 @@ function readingAt(x, y) {
   lines.push(`${digits(densityAt(code, x, y), 3)} ${data.unit} per km²`);
   const zone = zones ? codeAt(labels, x, y) : NO_VALUE;
   if (zone !== NO_VALUE) {
-    lines.push(`${zones.names[zone]}: ${digits(zones.counts[zone], 10)} ${data.unit} counted`);
+    lines.push(`${zones.names[zone]}: ${digits(zones.counts[zone], 10)} ${data.unit} ${origin}`);
   }
   return lines.join("\n");
 }

@@ -54,13 +54,15 @@ def held_out(results: Results, year: int) -> dict[str, Row]:
 
 
 def why_not_validated(results: Results) -> str:
+    if not results.counted:
+        return "since no mapped year has a census to test against"
     if results.published in results.validated:
         return "since too few units have counts of their own to hide some"
     return f"since the setting validation.methods leaves out {results.published}"
 
 
 def warnings(results: Results) -> list[str]:
-    by_year = {year: held_out(results, year) for year in results.years}
+    by_year = {year: held_out(results, year) for year in results.counted}
     return [
         f"{results.published} places the {results.variable} worse than an even spread "
         f"does{in_year(year)}. Check the covariates, or publish {BASELINE}."
@@ -72,7 +74,7 @@ def warnings(results: Results) -> list[str]:
 
 def _validation(atlas: Atlas, press: Press) -> list[Block]:
     results = atlas.results
-    by_year = {year: held_out(results, year) for year in results.years}
+    by_year = {year: held_out(results, year) for year in results.counted}
     scored = [year for year, rows in by_year.items() if results.published in rows]
     blocks: list[Block] = [
         f"The grids of {results.variable} are not validated, {why_not_validated(results)}."
@@ -84,6 +86,9 @@ def _validation(atlas: Atlas, press: Press) -> list[Block]:
             f"sum was compared with the hidden counts of {results.variable}.",
             _verdict(results, scored[-1], by_year[scored[-1]]),
         ]
+        if results.estimated:
+            untested = joined(map(results.label, results.estimated))
+            blocks.append(f"No score of this test holds for {untested}, for lack of a census.")
     if every_row := [row for rows in by_year.values() for row in rows.values()]:
         caption = f"Errors in hidden counts of {results.variable}"
         blocks += [_table(results, caption, every_row), _key(results)]
@@ -128,7 +133,7 @@ def _table(results: Results, caption: str, rows: Iterable[Row], reference: bool 
     def labels(row: Row) -> list[str]:
         against = [row["against"], length(int(row["resolution"]))] * reference
         method = row["method"] + f"{SPACE}(published)" * (row["method"] == results.published)
-        return [row["year"]] * any(results.years) + against + [method]
+        return [results.label(row["year"])] * any(results.years) + against + [method]
 
     def order(row: Row) -> tuple[int, str, int, float]:
         return -int(row["year"]), row["against"], int(row["resolution"]), _misplaced(row)

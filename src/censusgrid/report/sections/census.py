@@ -3,25 +3,40 @@
 import numpy as np
 
 from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Picture, Section, Table, first_and_last
+from censusgrid.report.blocks import Block, Picture, Section, Table, first_and_last
 from censusgrid.report.maps import map_of_zones
 from censusgrid.report.press import Press
-from censusgrid.report.words import UNKNOWN, in_year, number, sentence_case, suffix
+from censusgrid.report.results import Results
+from censusgrid.report.words import UNKNOWN, number, sentence_case, suffix
 
 
 def section(atlas: Atlas, press: Press) -> Section:
     results = atlas.results
-    return Section(
-        "census",
-        "The census",
-        [
-            f"The census gives the {results.variable} of each unit, but not where in the unit it "
-            "lies. The grids share out these counts, and the run has checked that they add up to "
-            "every count that is marked as kept below. The colours are those of the map above.",
-            first_and_last([_map(atlas, press, year) for year in results.years]),
-            _levels(atlas),
-        ],
+    estimates = (
+        " A year without a census takes each unit's count from the straight line through two "
+        "censuses."
     )
+    blocks: list[Block] = [
+        f"The census gives the {results.variable} of each unit, but not where in the unit it lies."
+        f"{estimates * bool(results.estimated)} The grids share out these counts, and the run has "
+        "checked that they add up to every count that is marked as kept below. The colours are "
+        "those of the map above.",
+        first_and_last([_map(atlas, press, year) for year in results.years]),
+        _levels(atlas),
+        *_changes(results),
+    ]
+    return Section("census", "The census" if results.counted else "The counts", blocks)
+
+
+def _changes(results: Results) -> list[Block]:
+    dated = any(results.years)
+    rows = [
+        [*[results.label(year)] * dated, note]
+        for year, notes in results.count_notes.items()
+        for note in notes
+    ]
+    caption = "What was done to the tables of counts. All maps and sums show the counts after it"
+    return [Table(caption, [*["Year"] * dated, "Note"], rows, labels=2)] if rows else []
 
 
 def _map(atlas: Atlas, press: Press, year: int) -> Picture:
@@ -29,9 +44,9 @@ def _map(atlas: Atlas, press: Press, year: int) -> Picture:
     return press.print(
         map_of_zones(atlas, year, zones.densities(), zones.count == 0, atlas.scale),
         f"census{suffix(year)}",
-        f"{sentence_case(results.variable)} by census unit{in_year(year)}",
+        f"{sentence_case(results.variable)} by census unit{results.when(year)}",
         f"Units with a count: {len(zones.count):,}",
-        f"Counted {results.unit} per km² of each unit's whole area.",
+        f"{results.origin(year).capitalize()} {results.unit} per km² of each unit's whole area.",
     )
 
 
@@ -44,7 +59,7 @@ def _levels(atlas: Atlas) -> Table:
             kept = "yes" if depth < census.counts.kept_tiers else "no"
             rows.append(
                 [
-                    *[str(year)] * bool(year),
+                    *[results.label(year)] * bool(year),
                     tier.name,
                     number(len(counts)),
                     number(known.sum()),

@@ -15,9 +15,10 @@ def section(atlas: Atlas, press: Press) -> Section | None:
     results = atlas.results
     if len(years := results.years) < 2:
         return None
+    label = results.label
     totals = [atlas.zones(year).count.sum() for year in years]
-    rows = [[str(years[0]), number(totals[0]), UNKNOWN, UNKNOWN]] + [
-        [str(year), number(total), signed(total - before), relative_change(before, total)]
+    rows = [[label(years[0]), number(totals[0]), UNKNOWN, UNKNOWN]] + [
+        [label(year), number(total), signed(total - before), relative_change(before, total)]
         for year, before, total in zip(years[1:], totals, totals[1:], strict=False)
     ]
     earlier = [grid_map(atlas, press, year) for year in years[:-1]]
@@ -25,9 +26,10 @@ def section(atlas: Atlas, press: Press) -> Section | None:
         "change",
         "Change",
         [
-            f"From {years[0]} to {years[-1]} the {results.variable} went from {number(totals[0])} "
-            f"to {number(totals[-1])} {results.unit}. Change within a census unit is estimated: it "
-            "is the difference of two models, and shows new settlement only if a covariate does.",
+            f"From {label(years[0])} to {label(years[-1])} the {results.variable} went from "
+            f"{number(totals[0])} to {number(totals[-1])} {results.unit}. Change within a census "
+            "unit is estimated: it is the difference of two models, and shows new settlement only "
+            "if a covariate does.",
             Gallery([earlier[0], _map(atlas, press, years[0], years[-1])]),
             Table(
                 f"{sentence_case(results.variable)} by year",
@@ -54,7 +56,7 @@ def _map(atlas: Atlas, press: Press, first: int, last: int) -> Picture:
     return press.print(
         map_of_cells(atlas, last, Cells(after.frame, difference), scale),
         f"change-{first}-{last}",
-        f"Change in {results.variable}, {first} to {last}",
+        f"Change in {results.variable}, {results.label(first)} to {results.label(last)}",
         f"Estimated by {results.published} in cells of {length(size)}",
         f"Red cells gained {results.unit} and blue cells lost them.",
     )

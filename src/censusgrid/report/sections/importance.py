@@ -1,19 +1,26 @@
 """Which layers each method used, at each of its steps."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Folded, Picture, Section, Table, by_method
-from censusgrid.report.press import FAINT, NARROW, WIDE, Press, arrange, sheet
+from censusgrid.report.blocks import Picture, Section, by_method
+from censusgrid.report.press import FAINT, INK, NARROW, WIDE, Press, arrange, sheet
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import SERIES
-from censusgrid.report.words import fixed, length, number, shortened
+from censusgrid.report.words import length, shortened
 
 _MAX_LAYERS = 15
+_GAIN = (
+    " XGBoost's gain is a second opinion. It credits mostly one of several similar layers, so the "
+    "two can differ widely."
+)
+_DIAMOND: dict[str, Any] = {"marker": "D", "ms": 2.8, "mec": INK, "mew": 0.6, "ls": ""}
 
 
 def section(atlas: Atlas, press: Press) -> Section | None:
@@ -31,9 +38,10 @@ def section(atlas: Atlas, press: Press) -> Section | None:
         [
             f"How much each layer matters to a method's estimate of {results.variable}, as a share "
             "of all layers' importance at that step. Layers that resemble each other share their "
-            "importance, and a high one shows use, not cause.",
+            "importance, and a high one shows use, not cause."
+            + _GAIN
+            * any(row["gain"] for row in results.rows("importance")),
             *by_method(pictures),
-            Folded("How well each step fits", [_fits(results)]),
         ],
     )
 
@@ -52,12 +60,15 @@ def _chart(results: Results, press: Press, method: str, rows: Sequence[Row]) -> 
     for axes, step in zip(panels, steps, strict=True):
         _bars(axes, [row for row in rows if int(row["resolution"]) == step], layers, years)
         axes.set(title=f"Step to {length(step)}", xlabel="% of the importance")
+    panels[0].set_xlim(left=0)
     panels[0].set_yticks(range(len(layers)), [shortened(layer, 32) for layer in layers])
-    key = [
+    key: list[Artist] = [
         Patch(fc=colour, label=year) for year, colour in zip(years, SERIES, strict=False) if year
     ]
     if any(row["selected"] == "False" for row in rows):
         key.append(Patch(fc="white", ec=FAINT, linewidth=0.6, label="hollow: not selected"))
+    if any(row["gain"] for row in rows):
+        key.append(Line2D([], [], color="white", label="XGBoost's gain", **_DIAMOND))
     if key:
         figure.legend(handles=key, loc="outside lower center", ncols=len(key))
     arrange(figure)
@@ -76,9 +87,12 @@ def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) 
     height = 0.76 / len(years)
     for index, (year, colour) in enumerate(zip(years, SERIES, strict=False)):
         shown = [row for row in rows if int(row["year"]) == year and row["covariate"] in layers]
-        places = np.array([layers.index(row["covariate"]) for row in shown])
+        offset = (index - (len(years) - 1) / 2) * height
+        places = [layers.index(row["covariate"]) + offset for row in shown]
+        gains = [value(row, "gain") for row in shown]
+        axes.plot(gains, places, color=colour, clip_on=False, in_layout=False, zorder=3, **_DIAMOND)
         axes.barh(
-            places + (index - (len(years) - 1) / 2) * height,
+            places,
             [value(row, "importance") for row in shown],
             0.8 * height,
             color=[colour if row["selected"] == "True" else "white" for row in shown],
@@ -90,22 +104,3 @@ def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) 
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
     axes.grid(axis="x")
-
-
-def _fits(results: Results) -> Table:
-    labels = ["Method"] + ["Year"] * any(results.years) + ["Step to"]
-    rows = [
-        [
-            row["method"],
-            *[row["year"]] * any(results.years),
-            length(int(row["resolution"])),
-            number(value(row, "rows")),
-            *(fixed(value(row, column), 2) for column in ("train_r2", "test_r2")),
-        ]
-        for row in results.rows("fits")
-    ]
-    caption = (
-        f"Fits to the density of {results.variable}. Later steps learn from the step before, "
-        "so their R² is no measure of accuracy"
-    )
-    return Table(caption, [*labels, "Rows", "Training R²", "Test R²"], rows, len(labels))

@@ -19,7 +19,7 @@ def section(atlas: Atlas, press: Press) -> Section:
             _table("Notes of the run", ["Subject", "Note"], notes, 2, "notes"),
         ]
     spread = [
-        [row["year"]] * any(results.years)
+        [results.label(row["year"])] * any(results.years)
         + [f"{row['level']} {row['id']}", row["spread_by_area"], number(value(row, "grid"))]
         for row in results.rows("totals", method=results.published)
         if row["spread_by_area"]

@@ -57,9 +57,10 @@ def _chart(results: Results, press: Press, method: str, fitted: Fitted) -> Pictu
         axes.locator_params(nbins=4)
         axes.yaxis.set_major_formatter(FuncFormatter(lambda at, _: number(at)))
     panels[0].set_ylabel("Semivariance")
+    labels = [results.label(year) if year else "observed" for year in years]
     key = [
-        Line2D([], [], color=colour, marker=marker, ms=4, ls="", label=str(year or "observed"))
-        for year, colour, marker in zip(years, SERIES, "os", strict=False)
+        Line2D([], [], color=colour, marker=marker, ms=4, ls="", label=label)
+        for label, colour, marker in zip(labels, SERIES, "os", strict=False)
     ]
     key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted exponential model"))
     figure.legend(handles=key, loc="outside lower center", ncols=len(key))
@@ -83,7 +84,7 @@ def _draw(axes: Axes, variogram: Variogram, colour: str, marker: str) -> None:
 def _models(results: Results, fitted: Mapping[str, Fitted]) -> Table:
     labels = ["Method"] + ["Year"] * any(results.years) + ["Step to"]
     rows = [
-        [method, *[str(year)] * bool(year), length(step)]
+        [method, *[results.label(year)] * bool(year), length(step)]
         + [rough(figure, 3) for figure in (each.nugget, each.partial_sill, each.range / 1000)]
         for method, variograms in fitted.items()
         for (year, step), each in variograms.items()

@@ -1,0 +1,89 @@
+"""How far, and where, the published grid differs from other products. Part of the comparison."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from censusgrid.report.atlas import Atlas
+from censusgrid.report.blocks import Block, Folded, Gallery, Picture, Table
+from censusgrid.report.maps import map_of_cells
+from censusgrid.report.press import Press
+from censusgrid.report.rasters import Cells, block_sums, frame_of
+from censusgrid.report.results import Results, Row, value
+from censusgrid.report.scales import diverging_scale, steps_for
+from censusgrid.report.words import fixed, length, number, suffix
+
+_VERSIONS = {"False": "as published", "True": "rescaled"}
+_BANDS = {"as published": 1, "rescaled": 3}
+
+
+def agreement(atlas: Atlas, press: Press) -> list[Block]:
+    results = atlas.results
+    if not (rows := list(results.rows("agreement"))):
+        return ["No cell could be compared, as when a product is coarser than every grid."]
+    rows.sort(key=lambda row: (-int(row["year"]), row["product"], int(row["resolution"])))
+    finest: dict[str, Row] = {}
+    for row in rows:
+        finest.setdefault(row["product"], row)
+    latest = [row for row in rows if row["year"] == finest[row["product"]]["year"]]
+    earlier = [row for row in rows if row not in latest]
+    first, *others = (Gallery(_maps(atlas, press, row)) for row in finest.values())
+    return [
+        "Cell by cell, the grids can only be said to agree or differ, since both are models. "
+        "Rescaling the product to this study's counts leaves only the differences within units.",
+        _table(results, latest),
+        *[Folded("Earlier years", [_table(results, earlier)])] * bool(earlier),
+        first,
+        *[Folded("Maps of the other products", others)] * bool(others),
+    ]
+
+
+def product_name(row: Row) -> str:
+    """With the year of its file, if that is another."""
+    of_another_year = row["product_year"] not in ("", row["year"])
+    return row["product"] + f" of {row['product_year']}" * of_another_year
+
+
+def _table(results: Results, rows: Sequence[Row]) -> Table:
+    labels = ["Year"] * any(results.years) + ["Product", "Version", "Cells"]
+    body = [
+        [
+            *[results.label(row["year"])] * any(results.years),
+            product_name(row),
+            _VERSIONS[row["rescaled"]],
+            length(int(row["resolution"])),
+            number(value(row, "rmse")),
+            fixed(value(row, "r2"), 2),
+            *(number(value(row, column)) for column in ("product_total", "grid_total", "n")),
+        ]
+        for row in rows
+    ]
+    figures = [f"RMSE ({results.unit})", "R²", "Sum, product", f"Sum, {results.published}", "n"]
+    caption = f"Agreement with {results.published} in the cells that lie wholly inside the study"
+    return Table(caption, labels + figures, body, len(labels))
+
+
+def _maps(atlas: Atlas, press: Press, row: Row) -> list[Picture]:
+    """Both versions of a product, on one scale."""
+    results, year, resolution = atlas.results, int(row["year"]), int(row["resolution"])
+    path = Path(results.differences[row["product"], year], f"{resolution}m.tif")
+    factor = math.ceil(atlas.size / resolution)
+    frame, densities = frame_of(results.grid, factor * resolution), {}
+    for version, band in _BANDS.items():
+        sums, counts = block_sums(path, factor, band)
+        densities[version] = Cells(frame, sums / counts * factor**2).densities()
+    title = f"{results.published} minus the product, in {results.unit} per km²"
+    scale = diverging_scale(title, steps_for(densities["as published"]), "PuOr_r", "no data")
+    return [
+        press.print(
+            map_of_cells(atlas, year, Cells(frame, values), scale, np.isnan(values)),
+            f"difference-{row['product']}{suffix(year)}-{version.split()[-1]}",
+            f"Difference from {product_name(row)}{results.when(year)}",
+            f"Product {version}, cells of {length(frame.size)}",
+            f"In orange cells {results.published} has more {results.variable} than the product "
+            f"{version}, and in purple ones less. Grey cells were not compared.",
+        )
+        for version, values in densities.items()
+    ]

@@ -4,12 +4,13 @@ import io
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.style
+from matplotlib.artist import Artist
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -55,6 +56,7 @@ _STYLE = {
     "pdf.fonttype": 42,
 }
 _LETTER_WIDTH = 0.56
+_HANDLE_LETTERS = 8
 _MAX_CREDIT_LETTERS = 500
 
 
@@ -63,6 +65,13 @@ def sheet(width: float, height: float) -> Figure:
     figure = Figure((width, height))
     FigureCanvasAgg(figure)
     return figure
+
+
+def add_key(figure: Figure, entries: Sequence[Artist]) -> None:
+    """Under the panels, in one row if that fits."""
+    letters = sum(len(str(each.get_label())) + _HANDLE_LETTERS for each in entries)
+    fits = letters * _LETTER_WIDTH * mpl.rcParams["font.size"] / 72 <= figure.get_figwidth()
+    figure.legend(handles=entries, loc="outside lower center", ncols=len(entries) if fits else 2)
 
 
 def arrange(figure: Figure) -> None:

@@ -48,6 +48,8 @@ class Results:
     differences: Mapping[tuple[str, int], str | Path]
     """Folders, by product and year."""
     sdg_cells: str | Path | None
+    built_years: Sequence[int]
+    """Of the built-up land in SDG 11.3.1, which may differ from those of its counts."""
     coefficients: Mapping[str, str | Path]
     """Of the last year, by method."""
 

@@ -70,7 +70,7 @@ def diverging_scale(
 def even_scale(title: str, values: Floats, blank: str | None = None) -> Scale:
     """In equal steps, over the range in which most of the values lie."""
     low, high = np.quantile(values, [0.02, 0.98]) if len(values) else (0, 1)
-    if high - low < 1e-3 * high or not high:
+    if high - low < 0.04 * high or not high:
         low, high = max(low - 1, 0), high + 1
     ticks = MaxNLocator(7, steps=[*_ROUND, 10]).tick_values(low, high)
     edges = [round(float(tick), 9) for tick in ticks if low < tick < high]

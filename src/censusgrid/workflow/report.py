@@ -33,6 +33,7 @@ def report_params(plan: Plan) -> dict[str, Any]:
         "estimated": {year: each.censuses for year, each in study.timeline.estimates.items()},
         "read": study.timeline.read,
         "products": list(study.compare),
+        "built_years": study.sdg.built_period(study.covariates, study.years) if study.sdg else (),
         "regressions": _regressions(plan),
     }
 

@@ -43,5 +43,6 @@ def results_of(job: Job) -> Results:
         {year: counts[year].notes for year in sorted(counts)},
         inputs_by(job, "differences", product(study["products"], contents.years)),
         next(iter(job.input.sdg_cells), None),
+        study["built_years"],
         dict(zip(study["regressions"], job.input.coefficients, strict=True)),
     )

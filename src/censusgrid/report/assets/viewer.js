@@ -118,7 +118,8 @@ function readingAt(x, y) {
   lines.push(`${digits(densityAt(code, x, y), 3)} ${data.unit} per km²`);
   const zone = zones ? codeAt(labels, x, y) : NO_VALUE;
   if (zone !== NO_VALUE) {
-    lines.push(`${zones.names[zone]}: ${digits(zones.counts[zone], 10)} ${data.unit} ${origin}`);
+    const count = digits(zones.counts[zone], origin === "counted" ? 10 : 4);
+    lines.push(`${zones.names[zone]}: ${count} ${data.unit} ${origin}`);
   }
   return lines.join("\n");
 }

@@ -75,7 +75,8 @@ def _maps(atlas: Atlas, press: Press, row: Row) -> list[Picture]:
         sums, counts = block_sums(path, factor, band)
         densities[version] = Cells(frame, sums / counts * factor**2).densities()
     title = f"{results.published} minus the product, in {results.unit} per km²"
-    scale = diverging_scale(title, steps_for(densities["as published"]), "PuOr_r", "no data")
+    steps = steps_for(np.stack(list(densities.values())))[::2]
+    scale = diverging_scale(title, steps, "PuOr_r", "left out")
     return [
         press.print(
             map_of_cells(atlas, year, Cells(frame, values), scale, np.isnan(values)),

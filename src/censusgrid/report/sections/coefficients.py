@@ -51,8 +51,9 @@ def _maps(atlas: Atlas, press: Press, method: str) -> Picture:
         figure,
         f"coefficients-{method}",
         f"Coefficients of {method} for {results.variable}{results.when(year)}",
-        f"{results.unit} per km² per unit of each layer, in cells of {length(size)}",
-        "Grey is 0, and each map has its own scale, over the range under its name."
+        f"In {results.unit} per km², for slopes per unit of the layer. Cells of {length(size)}. "
+        "The colours span the range under each name",
+        "Grey is 0, and each map has its own scale."
         + f" Of {len(bands) - 1} slopes, {_MAX_SLOPES} are shown." * (len(bands) > 1 + _MAX_SLOPES)
         + f" The values are in coefficients/{method}/{year}.tif.",
     )

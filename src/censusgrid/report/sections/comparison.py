@@ -27,6 +27,10 @@ def section(atlas: Atlas, press: Press) -> Section | None:
     results = atlas.results
     if not results.differences:
         return None
+    return Section("comparison", "Comparison", [*accuracy(results), *agreement(atlas, press)])
+
+
+def accuracy(results: Results) -> list[Block]:
     contests = _contests(results)
     held_out = _finest([each for each in contests if each["mae"]["protocol"] == "held_out"])
     references = [each for each in contests if each["mae"]["protocol"] != "held_out"]
@@ -50,7 +54,7 @@ def section(atlas: Atlas, press: Press) -> Section | None:
     if contests:
         caveats = _CAVEATS + _BLURRED * any(map(_is_blurred, references))
         blocks.append(Note(caveats.format(method=results.published)))
-    return Section("comparison", "Comparison", [*blocks, *agreement(atlas, press)])
+    return blocks
 
 
 def _contests(results: Results) -> list[Contest]:

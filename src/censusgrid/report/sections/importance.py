@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Picture, Section, by_method
-from censusgrid.report.press import FAINT, INK, NARROW, WIDE, Press, arrange, sheet
+from censusgrid.report.press import FAINT, INK, NARROW, WIDE, Press, add_key, arrange, sheet
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import SERIES
 from censusgrid.report.words import length, shortened
@@ -20,7 +20,7 @@ _GAIN = (
     " XGBoost's gain is a second opinion. It credits mostly one of several similar layers, so the "
     "two can differ widely."
 )
-_DIAMOND: dict[str, Any] = {"marker": "D", "ms": 2.8, "mec": INK, "mew": 0.6, "ls": ""}
+_DIAMOND: dict[str, Any] = {"marker": "D", "ms": 3, "mfc": "w", "mec": INK, "mew": 0.7, "ls": ""}
 
 
 def section(atlas: Atlas, press: Press) -> Section | None:
@@ -68,9 +68,9 @@ def _chart(results: Results, press: Press, method: str, rows: Sequence[Row]) -> 
     if any(row["selected"] == "False" for row in rows):
         key.append(Patch(fc="white", ec=FAINT, linewidth=0.6, label="hollow: not selected"))
     if any(row["gain"] for row in rows):
-        key.append(Line2D([], [], color="white", label="XGBoost's gain", **_DIAMOND))
+        key.append(Line2D([], [], label="XGBoost's gain", **_DIAMOND))
     if key:
-        figure.legend(handles=key, loc="outside lower center", ncols=len(key))
+        add_key(figure, key)
     arrange(figure)
     return press.print(
         figure,
@@ -90,7 +90,7 @@ def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) 
         offset = (index - (len(years) - 1) / 2) * height
         places = [layers.index(row["covariate"]) + offset for row in shown]
         gains = [value(row, "gain") for row in shown]
-        axes.plot(gains, places, color=colour, clip_on=False, in_layout=False, zorder=3, **_DIAMOND)
+        axes.plot(gains, places, clip_on=False, in_layout=False, zorder=3, **_DIAMOND)
         axes.barh(
             places,
             [value(row, "importance") for row in shown],
@@ -100,7 +100,7 @@ def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) 
             linewidth=0.6,
             in_layout=False,
         )
-    axes.set(ylim=(len(layers) - 0.5, -0.5), yticks=[])
+    axes.set(ylim=(len(layers) - 0.5, -0.5), yticks=[], xmargin=0.12)
     axes.tick_params(axis="y", length=0)
     axes.locator_params(axis="x", nbins=4)
     axes.grid(axis="x")

@@ -14,11 +14,21 @@ from censusgrid.report.press import Press
 from censusgrid.report.rasters import Cells, frame_of
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import Scale, named_scale
-from censusgrid.report.words import MINUS, SPACE, UNKNOWN, fixed, length, number, percent
+from censusgrid.report.words import (
+    MINUS,
+    SPACE,
+    UNKNOWN,
+    fixed,
+    length,
+    number,
+    percent,
+    sentence_case,
+)
 from censusgrid.report.zones import grouped
 
 _COLOURS = ["#2c5f9e", "#8fc3dd", "#fee090", "#f0803c", "#a50026"]
 _MAX_UNITS = 40
+_BUILT = ["built_start_km2", "built_end_km2"]
 
 
 def section(atlas: Atlas, press: Press) -> Section | None:
@@ -59,10 +69,13 @@ def section(atlas: Atlas, press: Press) -> Section | None:
 def _verdict(results: Results, period: str, whole: Row) -> str:
     if whole["undefined"]:
         return f"From {period} the ratio of the whole study is undefined: {whole['undefined']}."
-    built = (number(value(whole, f"built_{end}_km2")) for end in ("start", "end"))
+    built = (
+        f"{number(value(whole, column))}{SPACE}km² in {year}"
+        for column, year in zip(_BUILT, results.built_years, strict=True)
+    )
     return (
-        f"From {period}, built-up land went from {' to '.join(built)}{SPACE}km². That is "
-        f"{_rate(whole, 'lcr')} a year, against {_rate(whole, 'pgr')} for the {results.variable}: "
+        f"Built-up land went from {' to '.join(built)}. That is {_rate(whole, 'lcr')} a year, "
+        f"against {_rate(whole, 'pgr')} for the {results.variable} from {period}: "
         f"a ratio of {fixed(value(whole, 'ratio'), 2)}, in class {_class(whole)}."
     )
 
@@ -142,7 +155,7 @@ def _classes(tallies: dict[str, list[Row]]) -> Table:
 def _units(results: Results, period: str, level: str) -> Table:
     units = results.rows("sdg", level=level)
     largest = heapq.nlargest(_MAX_UNITS + 1, units, key=lambda row: value(row, "count_end"))
-    sums = ["built_start_km2", "built_end_km2", "count_start", "count_end"]
+    sums = [*_BUILT, "count_start", "count_end"]
     rows = [
         [row["id"], row["undefined"] or _class(row), fixed(value(row, "ratio"), 2)]
         + [_rate(row, column) for column in ("lcr", "pgr")]
@@ -151,7 +164,8 @@ def _units(results: Results, period: str, level: str) -> Table:
     ]
     years = [largest[0][column] for column in ("start_year", "end_year")]
     header = [level, "Class", "Ratio", "LCR", "PGR"]
-    header += [f"{what}, {year}" for what in ("Built km²", results.unit) for year in years]
+    header += [f"Built km², {year}" for year in results.built_years]
+    header += [f"{sentence_case(results.variable)}, {year}" for year in years]
     cut = f". These are the first {_MAX_UNITS}; tables/sdg.csv has all"
     caption = f"Yearly rates from {period}, largest {results.variable} first"
     return Table(caption + cut * (len(largest) > _MAX_UNITS), header, rows, labels=2)

@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter
 from censusgrid.krige.variogram import Variogram
 from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Folded, Picture, Section, Table, by_method
-from censusgrid.report.press import FAINT, NARROW, WIDE, Press, arrange, sheet
+from censusgrid.report.press import FAINT, NARROW, WIDE, Press, add_key, arrange, sheet
 from censusgrid.report.results import Results
 from censusgrid.report.scales import SERIES
 from censusgrid.report.words import length, number, rough
@@ -63,7 +63,7 @@ def _chart(results: Results, press: Press, method: str, fitted: Fitted) -> Pictu
         for label, colour, marker in zip(labels, SERIES, "os", strict=False)
     ]
     key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted exponential model"))
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key))
+    add_key(figure, key)
     arrange(figure)
     return press.print(
         figure,

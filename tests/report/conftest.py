@@ -3,10 +3,11 @@ from types import SimpleNamespace
 
 import pytest
 from builders.geodata import CRS
+from builders.reports import town_with_features
 from builders.runs import censusgrid_run, write_config
 from builders.towns import random_town
 
-from censusgrid.workflow.report import kriged_steps, report_inputs
+from censusgrid.workflow.report import report_inputs, report_params
 from censusgrid.workflow.report_results import results_of
 from censusgrid.workflow.startup import make_plan
 
@@ -31,8 +32,27 @@ def run(tmp_path_factory):
         "夜间灯光": town.settings["covariates"]["lights"] | {"licence": "=CC BY, © <Bureau>\x07"}
     }
     town.settings["census"]["levels"][1]["name"] = "街道"
+    return finished(town)
+
+
+@pytest.fixture(scope="session")
+def full_run(tmp_path_factory):
+    return finished(town_with_features(tmp_path_factory.mktemp("features")), "report")
+
+
+@pytest.fixture
+def results(run):
+    yield from read(run)
+
+
+@pytest.fixture
+def full_results(full_run):
+    yield from read(full_run)
+
+
+def finished(town, *targets):
     config, folder = write_config(town.folder, town.settings), town.folder / "run"
-    censusgrid_run(config, folder, "--cores", "1")
+    censusgrid_run(config, folder, *targets, "--cores", "1")
     return SimpleNamespace(
         town=town,
         config=config,
@@ -42,14 +62,9 @@ def run(tmp_path_factory):
     )
 
 
-@pytest.fixture
-def results(run):
-    """As the report's job reads them."""
+def read(run):
+    """As the report's job does."""
     with contextlib.chdir(run.folder):
         plan = make_plan([run.config], {}, lambda: "work/grid.json")
-        params = SimpleNamespace(
-            kriged=kriged_steps(plan),
-            simulated=False,
-            validated=plan.study.validated_methods(),
-        )
+        params = SimpleNamespace(study=report_params(plan))
         yield results_of(SimpleNamespace(input=Named(report_inputs(plan)), params=params))

@@ -22,6 +22,15 @@ def browser():
 
 @pytest.fixture
 def page(browser, run):
+    yield from opened(browser, run)
+
+
+@pytest.fixture
+def full_page(browser, full_run):
+    yield from opened(browser, full_run)
+
+
+def opened(browser, run):
     """Whatever a test does with it, it must raise no error or dialog and request nothing."""
     page = browser.new_page(viewport={"width": 900, "height": 800}, offline=True)
     events = []
@@ -136,8 +145,27 @@ def test_buttons_mouse_and_keys_move_the_map(page):
     assert len({whole, zoomed, dragged, picture()}) == 4
     page.click("#zoom-all")
     assert picture() == whole
+    page.hover("#map")
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    page.wait_for_selector("#map.zoomed[aria-busy=false]")
+    assert metres_per_pixel() == pytest.approx(scale / 2**0.5, rel=0.01)
+    page.click("#zoom-all")
     page.check("#borders")
     assert picture() != whole
+
+
+def test_the_map_never_calls_an_interpolated_year_counted(full_page):
+    for year, origin, choice in [
+        (2015, "interpolated", "interpolated counts by unit"),
+        (2020, "counted", "the census as given"),
+    ]:
+        choose(full_page, method="", year=year)
+        assert reading(full_page, {"x": 300, "y": 400})[-1].endswith(f" people {origin}")
+        assert full_page.inner_text("#method option:checked") == choice
+        assert ("(interpolated)" in full_page.inner_text("#showing")) == (year == 2015)
+    assert full_page.locator("script").count() == 2, "a group's name stays text"
 
 
 def test_names_stay_text_and_the_page_fits_a_phone(page, run):

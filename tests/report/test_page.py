@@ -1,17 +1,16 @@
 """What the page and its figures say, through the workflow and from its results."""
 
-import html
 import json
 import re
 import shutil
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
 from builders.geodata import box
+from builders.pages import names_in, words_in_figure, words_of
 from builders.runs import censusgrid_run, write_config
 from builders.studies import settings_of_units
 
@@ -20,19 +19,6 @@ from censusgrid.report import fonts, page
 from censusgrid.report.atlas import Atlas
 from censusgrid.report.press import Press, house_style
 from censusgrid.report.sections import accuracy, importance, sources
-
-
-def words_of(path):
-    text = re.sub(r"(?s)<(script|style).*?</\1>|<[^>]*>", " ", path.read_text(encoding="utf-8"))
-    return " ".join(html.unescape(text).split())
-
-
-def words_in_figure(path):
-    return " ".join(each.text for each in ElementTree.parse(path).iterfind(".//{*}text"))
-
-
-def names_in(folder):
-    return {path.stem for path in folder.glob("*.pdf")}
 
 
 def test_the_default_target_makes_every_figure(run):
@@ -152,4 +138,5 @@ def test_a_bare_study_says_what_it_lacks_and_leaves_no_old_figure(run, tmp_path)
     assert "0 people, in 1 census unit" in words
     assert "not validated, since too few units" in words
     assert "Covariates The study has none" in words
-    assert not re.search(r"Change|Importance|Variograms|\b(in|for) 0\b|\bnan\b", words)
+    assert not re.search("Change|Groups|SDG|Comparison|Importance|Residuals|Variograms", words)
+    assert not re.search(r"\b(in|for) 0\b|\bnan\b", words)

@@ -24,7 +24,7 @@ def main(job: Job) -> None:
     notes = {f"{method} in {year}": spread_notes(rows) for (method, year), rows in totals.items()}
     for method, steps in findings.items():
         notes[f"the fit of {method}"] = unlearned_notes(steps) if job.params.has_covariates else []
-    for year, path in zip(years, job.input.censuses, strict=True):
+    for year, path in zip(job.params.with_counts, job.input.censuses, strict=True):
         notes[f"counts of {year}"] = load(path).notes
     notes |= {"other years": job.params.stand_ins}
     notes |= {f"the source {Path(each).name}": notes_on(each) for each in job.input.downloads}

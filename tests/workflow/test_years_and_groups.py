@@ -18,7 +18,7 @@ from numpy.testing import assert_allclose
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("between")
     write_strip(folder / "old.gpkg", (0, 150, 400), "pq", "WE")
-    (folder / "old.csv").write_text("street,n,f,m\np,300,300,0\nq,50,0,50\n")
+    (folder / "old.csv").write_text("street,n,f,m\np,300,300,0\nq,50,0,50\nTotal,350,300,50\n")
     keys = {
         "path": {2010: "old.csv", 2020: "street.csv"},
         "value": "n",
@@ -67,6 +67,11 @@ def test_the_grid_is_interpolated_and_says_so_everywhere(study):
     assert (
         "2015: no census, so the counts are interpolated" in (results / "summary.txt").read_text()
     )
+
+
+def test_the_notes_cover_a_census_that_is_not_mapped(study):
+    notes = pd.read_csv(study[0] / "run/results/tables/notes.csv")
+    assert notes.note[notes.subject == "counts of 2010"].str.contains("as a total of 350").any()
 
 
 def test_the_indicator_the_comparison_and_the_bundle_say_so_too(study):

@@ -59,6 +59,7 @@ rule write_tables:
         variable=lambda _: study.variable.tags(),
         methods=study.methods,
         years=study.years,
+        with_counts=study.timeline.with_counts,
         kinds=lambda _: study.timeline.kinds(),
         has_covariates=bool(study.covariates),
         subjects=lambda _: list(inputs.notes()),

@@ -139,7 +139,7 @@ class Study(Section):
         years = set(self.years) or default_years(self.census, read) or {UNDATED}
         self.years[:] = sorted(years)
         settle_censuses(self.census, self.years, read)
-        several = len(years | set(self.timeline.read)) > 1
+        several = len(self.timeline.with_counts) > 1
         if several and not all(census_years(table) or table.year for table in tables):
             raise ValueError(
                 "census.levels: with several years, `counts` needs a `year` column, "

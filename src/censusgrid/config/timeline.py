@@ -62,6 +62,11 @@ class Timeline:
         return sorted(set(self.counted).union(*sources))
 
     @property
+    def with_counts(self) -> list[int]:
+        """The mapped years, and the censuses that they are estimated from."""
+        return sorted({*self.years, *self.read})
+
+    @property
     def modelled(self) -> list[int]:
         """The mapped years, and the censuses that are mapped only to be carried onto new units."""
         return sorted({*self.years, *(e.other for e in self.estimates.values() if self.redrawn(e))})

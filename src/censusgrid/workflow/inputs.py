@@ -97,7 +97,7 @@ class RuleInputs:
                 for name, reference in study.reference.items()
                 for year in filter(reference.covers, study.years)
             ],
-            "censuses": [fill(paths.CENSUS, year=year) for year in study.years],
+            "censuses": [fill(paths.CENSUS, year=year) for year in study.timeline.with_counts],
             "notes": list(self.notes().values()),
             "downloads": [fill(paths.FETCHED_FILES, order=key) for key in study.orders()],
         }

@@ -19,6 +19,7 @@ from censusgrid.workflow import tenancy
 from censusgrid.workflow.paths import CONFIG_KEY, shipped
 
 _CLEAN_UP_SECONDS = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _TARGETS_WITH_SUMMARY = {"all", "tables"}
 # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
 _CORE_FLAGS = {"--cores", "-j", "--jobs", "--profile", "-e", "--executor"}
@@ -32,6 +33,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     from snakemake.exceptions import print_exception
 
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
 
     flags = [

@@ -1,16 +1,17 @@
-from pathlib import Path
+import sys
 
-import pytest
+from builders.runs import REPOSITORY, execute
 
 from censusgrid.config.loading import load_study
-from censusgrid.config.manual import generated_files
-
-REPOSITORY = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("path", generated_files())
-def test_generated_docs_are_current(path):
-    assert (REPOSITORY / path).read_text("utf-8") == generated_files()[path], "run `make docs`"
+def test_generated_docs_are_current(tmp_path):
+    paths = ["docs/config.md", "workflow/schemas/config.schema.json"]
+    for path in paths:
+        (tmp_path / path).parent.mkdir(parents=True)
+    execute([sys.executable, "-m", "censusgrid.config.manual"], tmp_path)
+    stale = [p for p in paths if (tmp_path / p).read_bytes() != (REPOSITORY / p).read_bytes()]
+    assert not stale, "run `make docs`"
 
 
 def test_years_default_to_those_of_a_long_table(tmp_path):

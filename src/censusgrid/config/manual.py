@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from censusgrid.config.study import Study
+from censusgrid.config.fields import Section
 
 Schema = dict[str, Any]
 
@@ -22,8 +22,16 @@ Where a list is expected, a single value will do.
 _PLAIN_TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 
 
-def reference() -> str:
-    schema = Study.model_json_schema()
+def described_schema() -> Schema:
+    """In a process that has yet to import the sections."""
+    # Reading their docstrings is slow, so the workflow and its jobs do without.
+    Section.model_config["use_attribute_docstrings"] = True
+    from censusgrid.config.study import Study
+
+    return Study.model_json_schema()
+
+
+def reference(schema: Schema) -> str:
     sections, pending = {}, {"Study": schema}
     while pending:
         name = next(iter(pending))
@@ -34,8 +42,9 @@ def reference() -> str:
 
 
 def generated_files() -> dict[str, str]:
-    schema = json.dumps(Study.model_json_schema(), indent=1, ensure_ascii=False)
-    return {"docs/config.md": reference(), "workflow/schemas/config.schema.json": f"{schema}\n"}
+    schema = described_schema()
+    text = json.dumps(schema, indent=1, ensure_ascii=False)
+    return {"docs/config.md": reference(schema), "workflow/schemas/config.schema.json": f"{text}\n"}
 
 
 def _section(name: str, section: Schema) -> str:

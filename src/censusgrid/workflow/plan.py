@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -130,12 +131,15 @@ class Plan:
         return self.study.training_grid_of(wildcards.method, wildcards.years)
 
     def unit_vintage(self, year: int | str) -> str:
-        return vintage(self.study.census.outline(), self.study.timeline.units_year(int(year)))
+        return vintage(self._outline, self.study.timeline.units_year(int(year)))
 
     def unit_vintages(self) -> list[str]:
         """Of every census, so that the grid does not depend on which years are mapped."""
-        outline = self.study.census.outline()
-        return sorted({vintage(outline, year) for year in self.study.census.years})
+        return sorted({vintage(self._outline, year) for year in self.study.census.years})
+
+    @cached_property
+    def _outline(self) -> Section:
+        return self.study.census.outline()
 
     def units(self, pattern: str, year: int | str) -> str:
         return fill(pattern, vintage=self.unit_vintage(year))

@@ -104,11 +104,9 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
     assert "it is of 2015" in (tables / "notes.csv").read_text()
 
     write_cells(tmp_path / "other.tif", cells_of(PEOPLE))
-    again = rules_of(planned_jobs(censusgrid_run(config, tmp_path, "--dry-run")))
-    assert again - {"list_contents", "write_tables", "write_comparison"} == {
-        "regrid_product",
-        "compare_product",
-    }
+    again = rules_of(planned_jobs(censusgrid_run(config, tmp_path, "tables", "--dry-run")))
+    tabulating = {"list_inputs", "write_tables", "write_comparison"}
+    assert again == {"regrid_product", "compare_product", *tabulating}
 
 
 def test_a_product_gains_nothing_from_the_hidden_counts(tmp_path, settings):

@@ -227,7 +227,9 @@ def test_the_workflow_trains_on_the_nearest_years_grid_and_notices_a_new_one(tow
         "validation": {"methods": []},
     }
     config = write_config(town.folder, town.settings | changes)
-    assert "2020 uses training_grid of 2019" in censusgrid_run(config, tmp_path, "--cores", "1")
+    assert "2020 uses training_grid of 2019" in censusgrid_run(
+        config, tmp_path, "tables", "--cores", "1"
+    )
     assert misplaced_in_the_east(read_band(tmp_path / "results/grids/neural/2020/100m.tif")) < 0.05
     fits = pd.read_csv(tmp_path / "results/tables/fits.csv")
     assert fits[["method", "rows"]].to_numpy().tolist() == [["neural", CELLS * CELLS // 2]]

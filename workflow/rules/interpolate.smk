@@ -4,7 +4,7 @@ ruleorder: interpolate > counts
 rule interpolate:
     """Estimate the counts of a year without a census from two censuses."""
     input:
-        unpack(plan.sources),
+        unpack(inputs.interpolate),
     output:
         census=paths.CENSUS,
         knowledge=fill(paths.KNOWLEDGE, fold=EVERY),

@@ -1,4 +1,4 @@
-"""The whole config, and the checks that span its sections."""
+"""The whole config."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -15,13 +15,12 @@ from pydantic import (
 from censusgrid.config.assessment import Reference, Validation, unscored
 from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.comparison import ComparedProduct
-from censusgrid.config.counts import census_years
+from censusgrid.config.consistency import check_names, settle_years
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.downloads import Download
 from censusgrid.config.exports import Exports
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
 from censusgrid.config.learners import Learners
-from censusgrid.config.lineage import check_lineage
 from censusgrid.config.methods import Blend, Stepwise
 from censusgrid.config.neural import Neural, NeuralStaged
 from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
@@ -30,17 +29,14 @@ from censusgrid.config.pycnophylactic import Pycnophylactic
 from censusgrid.config.regressions import Regressions
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Mask
-from censusgrid.config.timeline import Timeline, default_years, read_years, settle_censuses
+from censusgrid.config.timeline import Timeline, read_years
 from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.config.variable import Variable
-from censusgrid.config.weighted import Weighted, check_weight
-from censusgrid.errors import listing
+from censusgrid.config.weighted import Weighted
 from censusgrid.fit.registry import BASELINE, METHODS
 
 if TYPE_CHECKING:
     from censusgrid.config.catalogue import Extract
-
-UNDATED = 0
 
 _ByName = dict[
     Name,
@@ -134,50 +130,9 @@ class Study(Section):
         return self
 
     @model_validator(mode="after")
-    def _settle_years(self, info: ValidationInfo) -> Self:
-        tables, read = self.census.stated_tables(), (info.context or {}).get("years", read_years)
-        years = set(self.years) or default_years(self.census, read) or {UNDATED}
-        self.years[:] = sorted(years)
-        settle_censuses(self.census, self.years, read)
-        several = len(self.timeline.with_counts) > 1
-        if several and not all(census_years(table) or table.year for table in tables):
-            raise ValueError(
-                "census.levels: with several years, `counts` needs a `year` column, "
-                "or a `value` or `path` per year"
-            )
-        for name, stated in self.reference.items():
-            reference = self.reference[name] = stated.settled(self.years, read)
-            if len(years) > 1 and not reference.is_dated():
-                raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
-            if not any(reference.covers(year) for year in years):
-                raise ValueError(f"reference.{name}: it covers none of {listing(self.years)}")
-        dated_layers: list[Section] = [self.census.outline(), *self.covariates.values()]
-        dated_layers += filter(None, [self.mask, self.training_grid])
-        if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
-            raise ValueError("years: say which year the counts are for")
-        return self
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        if unknown := [name for name in self.methods if name not in METHODS]:
-            raise ValueError(f"methods: no method {listing(unknown)}; there are {listing(METHODS)}")
-        if len(set(self.methods)) < len(self.methods):
-            raise ValueError("methods: one is listed twice")
-        self.learners.check_installed(self.methods)
-        if absent := set(self.validation.methods or []) - {*self.methods, BASELINE}:
-            raise ValueError(f"validation.methods: {listing(sorted(absent))} is not in `methods`")
-        levels = [level.name for level in self.census.levels]
-        if self.control is not None and self.control not in levels:
-            raise ValueError(f"control: no level {self.control!r}; there are {listing(levels)}")
-        if len({name.casefold() for name in self.covariates}) < len(self.covariates):
-            raise ValueError("covariates: two names differ only by case")
-        check_lineage(self.covariates)
-        if self.sdg:
-            self.sdg.built_period(self.covariates, self.years)
-        if "weighted" in self.methods:
-            check_weight(self.weighted, self.covariates)
-        if self.training_grid:
-            self.training_grid.check_apart_from(self.reference)
+    def _check_across_sections(self, info: ValidationInfo) -> Self:
+        settle_years(self, (info.context or {}).get("years", read_years))
+        check_names(self)
         return self
 
     @property

@@ -16,6 +16,21 @@ from censusgrid.workflow.plan import Inputs, Plan, Step, covariate_vintage, vint
 class RuleInputs:
     plan: Plan
 
+    def interpolate(self, wildcards: Any) -> Inputs:
+        """Two censuses, and one's map if their units differ."""
+        study = self.plan.study
+        estimate = study.timeline.estimates[int(wildcards.year)]
+        inputs: Inputs = {
+            keyed("census", year): fill(paths.CENSUS, year=year) for year in estimate.censuses
+        }
+        if study.timeline.redrawn(estimate):
+            published = Step(study.methods[0], EVERY, study.grid.resolutions[-1])
+            inputs["counts"] = self.plan.tiled(published.path(paths.COUNTS, year=estimate.other))
+            for year in estimate.censuses:
+                inputs |= self.plan.land(year)
+                inputs[keyed("polygons", year)] = self.plan.units(paths.POLYGONS, year)
+        return inputs
+
     def covariate_from_counts(self, wildcards: Any) -> Inputs:
         year = wildcards.year
         knowledge = fill(paths.KNOWLEDGE, fold=wildcards.fold, year=year)

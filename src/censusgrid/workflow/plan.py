@@ -157,21 +157,6 @@ class Plan:
         pieces = fill(self.units(paths.PIECES, year), mask=vintage(self.study.mask, int(year)))
         return {"grid": paths.GRID, keyed("pieces", year): self.tiled(pieces, tile)}
 
-    def sources(self, wildcards: Any) -> Inputs:
-        """Of a year without a census: two censuses, and one's map if their units differ."""
-        study = self.study
-        estimate = study.timeline.estimates[int(wildcards.year)]
-        inputs: Inputs = {
-            keyed("census", year): fill(paths.CENSUS, year=year) for year in estimate.censuses
-        }
-        if study.timeline.redrawn(estimate):
-            published = Step(study.methods[0], EVERY, study.grid.resolutions[-1])
-            inputs["counts"] = self.tiled(published.path(paths.COUNTS, year=estimate.other))
-            for year in estimate.censuses:
-                inputs |= self.land(year)
-                inputs[keyed("polygons", year)] = self.units(paths.POLYGONS, year)
-        return inputs
-
     def covariates(self, year: int | str) -> list[str]:
         """All that can be built without the counts."""
         return [

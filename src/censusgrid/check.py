@@ -8,9 +8,15 @@ from pathlib import Path
 from censusgrid.census.counts import read_year
 from censusgrid.config.assessment import UnitsReference
 from censusgrid.config.catalogue import Extract, load_catalogue
+from censusgrid.config.covariates import (
+    BuildingsCovariate,
+    Classified,
+    DensityCovariate,
+    DistanceCovariate,
+)
 from censusgrid.config.downloads import Download
 from censusgrid.config.fields import Section, nearest_year, order_of, undated
-from censusgrid.config.sources import Source
+from censusgrid.config.sources import Mask, Source
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError, listing
@@ -25,6 +31,8 @@ from censusgrid.retrieve.rasters import open_scenes
 from censusgrid.retrieve.selection import Selection
 from censusgrid.retrieve.vectors import read_batches
 from censusgrid.survey import Survey, survey
+
+_OnlyVectors = DensityCovariate | DistanceCovariate | BuildingsCovariate
 
 
 def check(
@@ -125,7 +133,7 @@ def _open(section: Section, grid: Grid) -> None:
     """Read headers and first rows only."""
     if isinstance(section, UnitsReference):
         next(read_batches(undated(section.boundaries), section), None)
-    elif isinstance(section, Source) and not is_vector(undated(section.path)[0]):
+    elif isinstance(section, Source) and not _is_read_as_vector(section):
         open_scenes(section, grid.extent())
     elif isinstance(section, Source):
         batch = next(read_batches(undated(section.path), section), None)
@@ -138,6 +146,13 @@ def _open(section: Section, grid: Grid) -> None:
         for part in parts if isinstance(value, dict | list) else []:
             if isinstance(part, Source):
                 _open(part, grid)
+
+
+def _is_read_as_vector(section: Source) -> bool:
+    """As a run decides it, so that a file of the wrong sort for its `kind` fails here too."""
+    if isinstance(section, Mask | Classified) and not isinstance(section, _OnlyVectors):
+        return is_vector(undated(section.path)[0])
+    return isinstance(section, _OnlyVectors)
 
 
 def _one_year_of_each(study: Study) -> dict[str, Extract]:

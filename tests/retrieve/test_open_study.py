@@ -223,9 +223,14 @@ def test_check_reports_every_mistake_at_once(server, tmp_path):
         "absent": {"kind": "raster", "path": "absent.tif"},
         "bad": {"kind": "raster", "path": "bad.tif"},
         "wards": {"kind": "classes", "url": f"{server.root}/office/units.geojson", "field": "use"},
+        "lights": {"kind": "raster", "url": f"{server.root}/office/units.geojson"},
+        "roads": {"kind": "density", "path": "bad.tif"},
     }
     problems, text = checked(write_town(tmp_path, server, covariates=covariates)[0], online=True)
-    assert problems == 3
+    assert problems == 5
+    assert "units.geojson as a raster" in text
+    assert "bad.tif as a vector file: it is damaged, or a raster" in text
+    assert "_shape" not in text
     assert "absent.tif does not exist" in text
     assert "bad.tif as a raster" in text
     assert "has no column 'use'" in text

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from censusgrid.errors import InputError, listing
 
+SHAPE_COLUMN = "_shape"
+"""What the geometry of a vector file is renamed to."""
+
 _PLAIN_NUMBER = re.compile(r"(-?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
 _BOOLEANS = {"true": "1", "false": "0"}
 
@@ -69,9 +72,10 @@ def column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
             f"{listing(repr(headers[position]) for position in found)}. Rename all but one."
         )
     if not found:
+        shown = [header for header in headers if header != SHAPE_COLUMN]
         raise InputError(
-            f"{source} has no column '{name}'{suggestion(name, headers)}. "
-            f"Its columns are: {listing(headers, limit=30)}."
+            f"{source} has no column '{name}'{suggestion(name, shown)}. "
+            f"Its columns are: {listing(shown, limit=30) or 'none'}."
         )
     return frame.iloc[:, found[0]]
 

@@ -23,6 +23,7 @@ from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.coordinates import checked_crs
 from censusgrid.retrieve.formats import is_parquet, is_pbf, is_vector
+from censusgrid.retrieve.labels import SHAPE_COLUMN
 from censusgrid.retrieve.ogr import BATCH_ROWS, EXACT_INTEGERS, read_layer
 from censusgrid.retrieve.osm import read_pbf, read_theme, themes_in
 
@@ -39,13 +40,17 @@ def read_batches(paths: Sequence[str], options: FileOptions) -> Iterator[gpd.Geo
         try:
             for batch in _parquet(path) if is_parquet(path) else _ogr(path, options):
                 crs = checked_crs(options.crs or batch.crs, batch.total_bounds, path)
-                batch = batch.set_crs(crs, allow_override=True).rename_geometry("_shape")
+                batch = batch.set_crs(crs, allow_override=True).rename_geometry(SHAPE_COLUMN)
                 batch.attrs["source"] = path
                 yield batch
         except _UNREADABLE as error:
             if isinstance(error, UnicodeError) or "utf" in str(error).lower():
                 raise InputError(f"The text of {path} is not UTF-8. Set `encoding`.") from None
-            raise InputError(f"Cannot read {path} as a vector file: {error}") from None
+            reason = str(error)
+            # GDAL would go on to advise a prefix for the path, which a config cannot hold.
+            if "not recognized as being in a supported" in reason:
+                reason = "it is damaged, or a raster or a table, not points, lines or polygons."
+            raise InputError(f"Cannot read {path} as a vector file: {reason}") from None
         except shapely.errors.GEOSException as error:
             raise InputError(f"{path} holds a malformed shape. Mend it: {error}") from None
 

@@ -146,9 +146,10 @@ def _surveyed(
 
 
 def prepare(
-    study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
+    study: Study, folder: str | Path, threads: int = 1, window_cells: int | None = None
 ) -> Prepared:
     """Downloads and covariate rasters go under `folder`."""
+    folder = Path(folder)
     study, laid = _surveyed(study, folder, threads, window_cells)
     grid, rows, units = laid.grid, laid.rows, laid.units
     cuts = {

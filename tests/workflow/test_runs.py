@@ -75,8 +75,9 @@ def test_tiles_cores_and_a_reference_change_no_grid(tiled, untiled):
 def test_the_summary_ends_a_run_even_with_nothing_to_do(tiled):
     summary = (tiled / "results/summary.txt").read_text()
     first, second = ((tiled.parent / f"{name}.txt").read_text() for name in ("first", "second"))
-    assert first.endswith(f"In {tiled}:\n{summary}")
-    assert second == f"Everything is up to date.\n\nIn {tiled}:\n{summary}"
+    closing = f"In {tiled}:\n{summary}Open results/report.html for the maps.\n"
+    assert first.endswith(closing)
+    assert second == f"Everything is up to date.\n\n{closing}"
     assert first.count(summary) == 1
     assert "`validation.methods` leaves out rfrk" in summary
 

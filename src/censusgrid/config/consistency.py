@@ -43,7 +43,8 @@ def settle_years(study: "Study", read: YearsReader) -> None:
 def check_names(study: "Study") -> None:
     """Of the methods, levels, covariates and files that one section takes from another."""
     if unknown := [name for name in study.methods if name not in METHODS]:
-        raise ValueError(f"methods: no method {listing(unknown)}; there are {listing(METHODS)}")
+        known = ", ".join(METHODS)
+        raise ValueError(f"methods: no method {listing(unknown)}; there are {known}")
     if len(set(study.methods)) < len(study.methods):
         raise ValueError("methods: one is listed twice")
     study.learners.check_installed(study.methods)

@@ -14,22 +14,26 @@ from censusgrid.errors import InputError
 
 _UNION_TAGS = {"(one)", "(by year)", "[key]"}
 _SECTIONS_WITH_KINDS = {"covariates", "reference"}
+_NO_KEYS = "this takes keys with values, written as `{{key: value}}` or indented below it"
 _PLAIN_MESSAGES = {
     "extra_forbidden": "unknown key",
     "missing": "this key is required",
     "union_tag_not_found": "`kind` is required",
+    "union_tag_invalid": "no kind '{tag}'; there are {expected_tags}",
+    "model_type": _NO_KEYS,
+    "model_attributes_type": _NO_KEYS,
     "string_pattern_mismatch": "a name may hold only letters, digits, `_` and `-`",
 }
 
 
 def load_study(
-    files: Path | Sequence[Path],
+    files: str | Path | Sequence[Path],
     overrides: Mapping[str, Any] | None = None,
     folder: Path | None = None,
     years_reader: YearsReader = read_years,
 ) -> Study:
     """Later files and `overrides` win. Paths start at `folder`, or at the first file's folder."""
-    paths = [files] if isinstance(files, Path) else list(files)
+    paths = [Path(files)] if isinstance(files, str | Path) else list(files)
     settings: dict[str, Any] = {}
     for layer in [*map(read_settings, paths), overrides or {}]:
         settings = merged(settings, layer)
@@ -47,5 +51,7 @@ def _describe(problem: ErrorDetails) -> str:
         # After an entry's name, pydantic puts its kind, which is no key of the config.
         del parts[2:3]
     key = ".".join(parts)
-    message = _PLAIN_MESSAGES.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+    message = problem["msg"].removeprefix("Value error, ")
+    if plain := _PLAIN_MESSAGES.get(problem["type"]):
+        message = plain.format(**problem.get("ctx", {}))
     return f"{key}: {message}" if key else message

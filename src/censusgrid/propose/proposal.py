@@ -46,7 +46,8 @@ def write_config(
         examples = (f"{name} ({as_text(attributes[name]).iloc[0]})" for name in attributes)
         raise InputError(
             f"No column of {counts} holds the ids or names that {boundaries} has in "
-            f"{listing(examples) or 'no column'}. Are both files for the same units?"
+            f"{listing(examples) or 'no column'}. Both files must be for the same units, and "
+            'spell them alike but for case and spaces: "Kent" does not match "Kent County".'
         )
 
     layout, folder = Layout(join, str(counts)), output.absolute().parent
@@ -85,6 +86,7 @@ def write_config(
 def _head(boundaries: Path, layout: Layout, rows: gpd.GeoDataFrame) -> list[str]:
     lines = ["# Proposed by `censusgrid init`. Paths are relative to this file."]
     lines.append(Setting("name", boundaries.stem).line(0))
+    lines.append("# variable: {name: GDP, unit: million euros}  # If the counts are not of people.")
     if years := layout.chosen_years():
         more = f"The table has {len(layout.years())} years, from {layout.years()[0]}."
         lines.append(Setting("years", years, more * (years != layout.years())).line(0))

@@ -36,7 +36,7 @@ def summarise(
         remarks[_MAX_NOTES:] = [f"  and {len(remarks) - _MAX_NOTES} more in notes.csv"]
     if remarks:
         lines += ["Worth a look:", *remarks]
-    return "\n".join([*lines, "All figures are in results/tables/.", ""])
+    return "\n".join([*lines, "All scores and notes are in results/tables/.", ""])
 
 
 def spread_notes(totals: Iterable[Total]) -> list[str]:

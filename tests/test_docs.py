@@ -1,11 +1,23 @@
-"""The manual's links lead somewhere, and every page can be reached."""
+"""The manual's links lead somewhere, every page can be reached, and its examples load."""
 
 import re
 
 import pytest
 from builders.runs import REPOSITORY
 
+from censusgrid.config.documents import read_settings
+from censusgrid.config.loading import load_study
+from censusgrid.config.study import Study
+
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+# What an example may take for granted.
+AROUND = """
+years: [2010, 2020]
+census:
+  boundaries: units.gpkg
+  levels: [{name: district, id: code, counts: {value: {2010: then, 2020: now}}}]
+"""
+NAMED_LAYERS = ["ndvi", "lights", "green", "swir", "nir", "zones", "landsat", "mndwi"]
 
 
 def links(page):
@@ -31,3 +43,29 @@ def test_links_lead_to_files_and_headings(page):
 def test_every_page_is_within_two_links_of_the_readme():
     near = {target for target, _ in links(PAGES[0]) if target in PAGES}
     assert near | {target for page in near for target, _ in links(page)} >= set(PAGES[1:])
+
+
+def examples():
+    """A line of comment parts alternatives within one block."""
+    for page in PAGES:
+        blocks = re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+        parts = [part for block in blocks for part in re.split(r"(?m)^#.*\n", block) if part]
+        for number, part in enumerate(parts, 1):
+            yield pytest.param(part, id=f"{page.stem}-{number}")
+
+
+@pytest.mark.parametrize("example", list(examples()))
+def test_examples_load(tmp_path, example):
+    """Each is a part of a config, a level's `counts`, or some covariates."""
+    file = tmp_path / "study.yaml"
+    file.write_text(example)
+    shown = read_settings(file)
+    file.write_text("{}" if "census" in shown else AROUND)
+    if "counts" in shown:
+        level = {"name": "district", "id": "code", **shown}
+        shown = {"years": [], "census": {"levels": [level]}}
+    elif not shown.keys() <= Study.model_fields.keys():
+        given = {name: {"kind": "raster", "path": "a.tif"} for name in NAMED_LAYERS}
+        shown = {"covariates": given | shown}
+    study = load_study(str(file), shown, years_reader=lambda _: {2020})
+    assert shown.keys() <= study.model_fields_set

@@ -1,9 +1,13 @@
 """Slips on the command line."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from censusgrid.cli import main
+from censusgrid.errors import InputError
 from censusgrid.publish.contents import Contents
+from censusgrid.workflow.startup import make_plan
 
 
 @pytest.fixture(autouse=True)
@@ -14,22 +18,14 @@ def launched(tmp_path, monkeypatch):
     return calls
 
 
-def results_of(name, folder):
-    (folder / "results").mkdir()
-    Contents(name, {}, ["blend"], [2020], [100], {}, {}).save(folder / "results/study.json")
+@pytest.mark.parametrize(("name", "refused"), [("town", True), ("simulated_city", False)])
+def test_the_demo_does_not_replace_a_study_after_a_forgotten_config(name, refused):
+    Contents(name, {}, ["blend"], [2020], [100], {}, {}).save("results/study.json")
+    with pytest.raises(InputError, match="results of 'town'") if refused else nullcontext():
+        assert make_plan([], {}, str).simulated
 
 
-def test_the_demo_does_not_replace_a_study_after_a_forgotten_config(tmp_path, launched):
-    results_of("town", tmp_path)
-    with pytest.raises(SystemExit, match=r"results of 'town'\. Name its config with -c"):
-        main(["run", "exports"])
-    assert not launched
-    main(["run", "-c", "town.yaml", "exports"])
-    assert len(launched) == 1
-
-
-def test_the_demo_says_what_it_is_and_runs_again_in_its_own_folder(tmp_path, launched, capsys):
-    results_of("simulated_city", tmp_path)
+def test_the_demo_says_what_it_is(launched, capsys):
     main(["run"])
     assert len(launched) == 1
     assert "simulated city" in capsys.readouterr().err

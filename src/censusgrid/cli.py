@@ -7,7 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 from censusgrid.errors import InputError
-from censusgrid.workflow.paths import CONTENTS, DEMO, TARGETS
+from censusgrid.workflow.paths import TARGETS
 
 _INTERRUPTED_STATUS = 130
 
@@ -72,22 +72,10 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
     from censusgrid.launch import launch
 
     if arguments.configfile is None and not any(flag.startswith("--configfile") for flag in rest):
-        _check_demo_is_meant(arguments.directory, rest)
+        if rest and rest[0].endswith((".yaml", ".yml")):
+            raise InputError(f"Name the config with -c, as in: censusgrid run -c {rest[0]}")
+        print("No config was given with -c, so this maps the simulated city.", file=sys.stderr)
     launch(arguments.configfile, arguments.directory, rest)
-
-
-def _check_demo_is_meant(folder: Path, rest: list[str]) -> None:
-    """After a forgotten `-c`, the simulated city would replace the results of a real study."""
-    from censusgrid.publish.contents import Contents
-
-    if rest and rest[0].endswith((".yaml", ".yml")):
-        raise InputError(f"Name the config with -c, as in: censusgrid run -c {rest[0]}")
-    if (folder / CONTENTS).exists() and (name := Contents.load(folder / CONTENTS).name) != DEMO:
-        raise InputError(
-            f"{folder.absolute()} holds the results of '{name}'. Name its config with -c, "
-            "or give the simulated city another folder with -d."
-        )
-    print("No config was given with -c, so this maps the simulated city.", file=sys.stderr)
 
 
 def _init(arguments: argparse.Namespace, rest: list[str]) -> None:

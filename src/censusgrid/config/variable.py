@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from censusgrid.config.fields import Section
 
@@ -14,7 +14,7 @@ class Variable(Section):
 
     name: _Label
     """Such as `capital stock`."""
-    unit: _Label
+    unit: _Label = Field(default_factory=str)
     """Such as `million yuan`. Default: the name, as suits `dwellings`."""
 
     @model_validator(mode="before")

@@ -10,6 +10,7 @@ from censusgrid.config.loading import load_study
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError, listing
+from censusgrid.publish.contents import Contents
 from censusgrid.workflow import paths
 from censusgrid.workflow.plan import Plan
 from censusgrid.workflow.table_years import remembered_years
@@ -24,6 +25,8 @@ def make_plan(
         files.insert(0, Path(unquote(named, errors="surrogateescape")))
     given = load_study(files, overrides, years_reader=remembered_years) if files else None
     study = given if given and not given.simulated else _simulated_study(files, overrides)
+    if not files:
+        _check_no_other_study(study)
     grids: dict[int, Grid] = {}
 
     def grid() -> Grid:
@@ -50,3 +53,14 @@ def _simulated_study(files: Sequence[Path], overrides: Mapping[str, Any]) -> Stu
             "For files of your own, give a config without `simulated: true`."
         )
     return study
+
+
+def _check_no_other_study(demo: Study) -> None:
+    """After a forgotten config, the simulated city would replace the results of a real study."""
+    if not Path(paths.CONTENTS).exists():
+        return
+    if (name := Contents.load(paths.CONTENTS).name) not in (paths.DEMO, demo.name):
+        raise InputError(
+            f"{Path.cwd()} holds the results of '{name}'. Name its config with --configfile, "
+            "or give the simulated city another --directory."
+        )

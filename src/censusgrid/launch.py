@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from censusgrid.errors import NO_SPACE, InputError, lacks_space
 from censusgrid.workflow import tenancy
+from censusgrid.workflow.lean import hide_pandas
 from censusgrid.workflow.paths import CONFIG_KEY, shipped
 
 _CLEAN_UP_SECONDS = 30
@@ -57,7 +58,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
             entry = f"{CONFIG_KEY}={quote(bytes(config.absolute()))}"
             arguments.config = [*(arguments.config or []), entry]
         _choose_logger(arguments)
-        _spare_pandas()
+        hide_pandas()
         if not arguments.dryrun:
             tenancy.claim(folder.resolve())
         with _interruptible():
@@ -132,13 +133,6 @@ def _choose_logger(arguments: Namespace) -> None:
         whole = not (arguments.until or arguments.omit_from)
         targets = set(arguments.targets or ["all"])
         arguments.logger_censusgrid_summary = whole and bool(targets & _TARGETS_WITH_SUMMARY)
-
-
-def _spare_pandas() -> None:
-    """Snakemake imports it to see if a param is a table: a seventh of the start-up, and none is."""
-    from snakemake.persistence import PersistenceBase as Records
-
-    Records._serialize_param_pandas = Records._serialize_param_builtin
 
 
 def _profile(name: str) -> str:

@@ -1,7 +1,5 @@
 rule list_contents:
     """Say which grids belong to the study, since those of dropped years and methods stay."""
-    input:
-        [plan.grids(method, year) for method in study.methods for year in study.years],
     output:
         paths.CONTENTS,
     log:

@@ -180,3 +180,4 @@ def test_a_country_at_one_metre_is_refused_within_a_gigabyte(tmp_path, start):
     run = start(config, tmp_path, wires={"import censusgrid": "cap_memory"})
     assert "about 480.0 billion cells of 1 m; the limit is 40 billion" in run.output(1)
     assert len(run.tripped()) == 2
+    assert not (tmp_path / "results/study.json").exists()

@@ -18,7 +18,7 @@ from builders.runs import (
 )
 from builders.towns import random_town
 
-PUBLISHING = {"write_tables", "report", "write_bundle"}
+PUBLISHING = {"list_contents", "write_tables", "report", "write_bundle"}
 SCORING = {"score_census", "write_residuals", *PUBLISHING}
 FROM_FIT = {"fit", "predict", "krige", "correct", "write_grids", *SCORING}
 FROM_COVARIATE = {"covariate", "summarise", *FROM_FIT}
@@ -98,7 +98,7 @@ def test_a_new_mask_leaves_the_covariates_alone(checkout, town):
 
 @pytest.mark.parametrize(
     ("changes", "rules"),
-    [({"seed": 1}, FROM_FIT), ({"name": "other"}, {"list_contents", *PUBLISHING})],
+    [({"seed": 1}, FROM_FIT), ({"name": "other"}, PUBLISHING)],
 )
 def test_a_setting_reruns_the_rules_that_read_it(checkout, town, changes, rules):
     assert rules_of(planned(checkout, town, **changes)) == rules

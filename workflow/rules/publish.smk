@@ -1,5 +1,8 @@
 rule list_contents:
     """Say which grids belong to the study, since those of dropped years and methods stay."""
+    input:
+        # Only once they exist, so that a run that fails leaves the earlier results readable.
+        [plan.grids(method, year) for method in study.methods for year in study.years],
     output:
         paths.CONTENTS,
     log:

@@ -20,12 +20,15 @@ rule list_contents:
 rule list_inputs:
     """Record the checksum and the terms of every file that the study reads."""
     input:
+        # Reading every input takes long, which must not hold up the refusal of a study.
+        accepted=paths.GRID,
         raw=lambda _: plan.own(study),
         downloads=expand(paths.FETCHED_FILES, order=orders),
     output:
         paths.INPUTS,
     log:
         "logs/list_inputs.log",
+    priority: -1
     conda:
         ENVIRONMENT
     resources:

@@ -18,7 +18,7 @@ from xarray.core import indexing
 from censusgrid.errors import InputError, listing
 from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
-from censusgrid.workflow.paths import CONTENTS, POPULATION, fill, within_results
+from censusgrid.workflow.paths import CONTENTS
 
 Choice = TypeVar("Choice")
 
@@ -38,8 +38,10 @@ def open_grids(
     root, contents = _locate(Path(study).expanduser().absolute())
     method = _chosen("method", method, contents.methods)
     resolution = _chosen("resolution", resolution, contents.resolutions[::-1])
-    pattern = within_results(fill(POPULATION, method=method, resolution=resolution))
-    files = {year: _File.of(f"{root}/{fill(pattern, year=year)}") for year in contents.years}
+    files = {
+        year: _File.of(f"{root}/{contents.grid(method, year, resolution)}")
+        for year in contents.years
+    }
     bands = dict.fromkeys(name for file in files.values() for name in file.bands)
     name = _chosen("band", band, list(bands))
     files = {year: file for year, file in files.items() if name in file.bands}

@@ -24,8 +24,7 @@ class RuleInputs:
             keyed("census", year): fill(paths.CENSUS, year=year) for year in estimate.censuses
         }
         if study.timeline.redrawn(estimate):
-            published = Step(study.methods[0], EVERY, study.grid.resolutions[-1])
-            inputs["counts"] = self.plan.tiled(published.path(paths.COUNTS, year=estimate.other))
+            inputs["counts"] = self.plan.finest(paths.COUNTS, study.methods[0], estimate.other)
             for year in estimate.censuses:
                 inputs |= self.plan.land(year)
                 inputs[keyed("polygons", year)] = self.plan.units(paths.POLYGONS, year)
@@ -166,5 +165,4 @@ class RuleInputs:
         return inputs | self._coarser(step, year, tile)
 
     def _final_counts(self, wildcards: Any, fold: str) -> list[str]:
-        step = Step(wildcards.method, fold, self.plan.study.grid.resolutions[-1])
-        return self.plan.tiled(step.path(paths.COUNTS, year=wildcards.year))
+        return self.plan.finest(paths.COUNTS, wildcards.method, wildcards.year, fold)

@@ -8,7 +8,7 @@ from censusgrid.fit.registry import METHODS
 from censusgrid.workflow import paths
 from censusgrid.workflow.job import keyed
 from censusgrid.workflow.paths import EVERY, fill
-from censusgrid.workflow.plan import Inputs, Plan, Step
+from censusgrid.workflow.plan import Inputs, Plan
 
 
 @dataclass(frozen=True)
@@ -40,22 +40,20 @@ class ModelOutputs:
         for year in self.plan.study.timeline.counted:
             inputs |= self.plan.land(year) | {keyed("census", year): fill(paths.CENSUS, year=year)}
             for method in self.with_residuals():
-                inputs[keyed("sums", (method, year))] = self._tiles(paths.TREND_SUMS, method, year)
+                inputs[keyed("sums", (method, year))] = self.plan.finest(
+                    paths.TREND_SUMS, method, year
+                )
         return inputs
 
     def write_coefficients(self, wildcards: Any) -> Inputs:
-        models = self.plan.fitted(self._last_step(wildcards.method), paths.MODELS, wildcards.year)
+        models = self.plan.fitted(
+            self.plan.last_step(wildcards.method), paths.MODELS, wildcards.year
+        )
         return self.plan.land(wildcards.year) | {"models": models}
 
     def write_uncorrected(self, wildcards: Any) -> Inputs:
         year = wildcards.year
         return self.plan.land(year) | {
             keyed("knowledge", year): fill(paths.KNOWLEDGE, fold=EVERY, year=year),
-            "trend": self._tiles(paths.TREND, wildcards.method, year),
+            "trend": self.plan.finest(paths.TREND, wildcards.method, year),
         }
-
-    def _last_step(self, method: str) -> Step:
-        return Step(method, EVERY, self.plan.study.grid.resolutions[-1])
-
-    def _tiles(self, pattern: str, method: str, year: int | str) -> list[str]:
-        return self.plan.tiled(self._last_step(method).path(pattern, year=year))

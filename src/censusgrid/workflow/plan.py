@@ -189,6 +189,13 @@ class Plan:
         index = steps.index(step.resolution)
         return Step(step.method, step.fold, steps[index - 1]) if index else None
 
+    def last_step(self, method: str, fold: str = EVERY) -> Step:
+        return Step(method, fold, self.study.grid.resolutions[-1])
+
+    def finest(self, pattern: str, method: str, year: int | str, fold: str = EVERY) -> list[str]:
+        """Every tile's file of a method's last step."""
+        return self.tiled(self.last_step(method, fold).path(pattern, year=year))
+
     def grids(self, method: str, year: int | str) -> list[str]:
         return [
             fill(paths.POPULATION, method=method, year=year, resolution=size)

@@ -57,7 +57,7 @@ def report_inputs(plan: Plan) -> Inputs:
             for method, year, size in _kriged_steps(plan)
         ],
     }
-    for year in sorted({*study.years, *study.timeline.read}):
+    for year in study.timeline.with_counts:
         inputs[keyed("census", year)] = fill(paths.CENSUS, year=year)
     for year in study.years:
         inputs |= plan.land(year)

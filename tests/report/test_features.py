@@ -13,9 +13,9 @@ from builders.reports import GROUP
 from censusgrid.fit.registry import METHODS
 from censusgrid.publish.csv_files import write_csv
 from censusgrid.report import page
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Table
-from censusgrid.report.press import Press
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.sections import agreement, census, comparison, methods, residuals, sdg
 from censusgrid.report.zones import OUTSIDE
 
@@ -32,8 +32,8 @@ def drawn(full_results, tmp_path, monkeypatch):
     def run(module, part, drawing):
         maps = []
         monkeypatch.setattr(module, drawing, lambda _, *arguments: maps.append(arguments))
-        monkeypatch.setattr(Press, "print", lambda *_: None)
-        part(Atlas(full_results), Press(full_results, tmp_path))
+        monkeypatch.setattr(FigureWriter, "write", lambda *_: None)
+        part(MapData(full_results), FigureWriter(full_results, tmp_path))
         return maps
 
     return run
@@ -128,7 +128,7 @@ def test_sdg_maps_give_each_street_its_class(full_run, full_results, words, draw
     rows = table(full_run, "sdg")
     assert f"a ratio of {rows.ratio[0]:.2f}, in class {rows['class'][0]:.0f}" in words
     _, (labels, values, _, scale) = drawn(sdg, sdg.section, "map_of_labels")
-    frame, classes = Atlas(full_results).canvas, rows.set_index("id")["class"]
+    frame, classes = MapData(full_results).canvas, rows.set_index("id")["class"]
     streets = full_run.town.streets[2020].loc[lambda each: each.area > 1e5]
     for street, point in zip(streets.street, streets.representative_point(), strict=True):
         row, column = np.array([frame.top - point.y, point.x - frame.left]) // frame.size

@@ -16,8 +16,8 @@ from builders.studies import settings_of_units
 
 from censusgrid.publish.csv_files import write_csv
 from censusgrid.report import fonts, page
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.press import Press, house_style
+from censusgrid.report.figure_writer import FigureWriter, figure_style
+from censusgrid.report.map_data import MapData
 from censusgrid.report.sections import accuracy, importance, sources
 
 
@@ -66,13 +66,13 @@ def test_without_a_font_the_pdf_numbers_what_it_cannot_draw(results, tmp_path, m
     shipped = [each for each in mpl.font_manager.fontManager.ttflist if "mpl-data" in each.fname]
     monkeypatch.setattr(mpl.font_manager.fontManager, "ttflist", shipped)
     assert fonts.families_for("Köln 南京") == (["DejaVu Sans"], {"南", "京"})
-    press = Press(results, tmp_path)
-    with house_style():
-        importance.section(Atlas(results), press)
-    press.close()
+    writer = FigureWriter(results, tmp_path)
+    with figure_style():
+        importance.section(MapData(results), writer)
+    writer.close()
 
-    assert set(press.stand_ins) == {"南京", "夜间灯光"}
-    assert f"{press.stand_ins['南京']} in a PDF stands for 南京" in (
+    assert set(writer.stand_ins) == {"南京", "夜间灯光"}
+    assert f"{writer.stand_ins['南京']} in a PDF stands for 南京" in (
         tmp_path / "captions.txt"
     ).read_text(encoding="utf-8")
     embedded = re.findall(

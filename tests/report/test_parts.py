@@ -10,7 +10,7 @@ from censusgrid.core.files import save
 from censusgrid.core.grid import Frame
 from censusgrid.krige.variogram import Variogram, variogram_of_rasters
 from censusgrid.report import words
-from censusgrid.report.rasters import Cells, block_sums
+from censusgrid.report.rasters import CellValues, block_sums
 from censusgrid.report.results import CensusYear
 from censusgrid.report.scales import density_scale
 from censusgrid.report.viewer import NO_VALUE, decimal_codes
@@ -33,7 +33,7 @@ def test_block_sums_keep_every_cell_of_a_ragged_raster(tmp_path, factor):
 
 def test_density_is_per_area_on_the_ground():
     """At 60° north, Mercator's cells are half as wide as they say."""
-    cells = Cells(Frame("EPSG:3857", 0, 8_400_000, 1000, 2, 2), np.ones((2, 2)))
+    cells = CellValues(Frame("EPSG:3857", 0, 8_400_000, 1000, 2, 2), np.ones((2, 2)))
     np.testing.assert_allclose(cells.densities(), 4, rtol=0.01)
 
 

@@ -38,14 +38,14 @@ class Gallery:
 
 
 @dataclass(frozen=True)
-class Folded:
+class Collapsible:
     """Shown on request, and in print."""
 
     title: str
     blocks: Sequence["Block"]
 
 
-Block = str | Note | Table | Gallery | Folded
+Block = str | Note | Table | Gallery | Collapsible
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def pictures_in(blocks: Iterable[Block]) -> Iterator[Picture]:
     for block in blocks:
         if isinstance(block, Gallery):
             yield from block.pictures
-        elif isinstance(block, Folded):
+        elif isinstance(block, Collapsible):
             yield from pictures_in(block.blocks)
 
 
@@ -71,4 +71,4 @@ def first_and_last(yearly: Sequence[Picture]) -> Gallery:
 def by_method(pictures: Sequence[Picture]) -> list[Block]:
     """The first two, and the others on request."""
     shown, others = Gallery(pictures[:2]), Gallery(pictures[2:])
-    return [shown, Folded("Other methods", [others])] if others.pictures else [shown]
+    return [shown, Collapsible("Other methods", [others])] if others.pictures else [shown]

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from censusgrid.core.arrays import Bools, Floats, Ints
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Picture
-from censusgrid.report.press import FAINT, INK, MARGIN, NARROW, Press, sheet
-from censusgrid.report.rasters import Cells, resampled
-from censusgrid.report.scales import Scale, round_below
+from censusgrid.report.figure_writer import FAINT, INK, MARGIN, NARROW, FigureWriter, new_figure
+from censusgrid.report.map_data import MapData
+from censusgrid.report.rasters import CellValues, resampled
+from censusgrid.report.scales import ColourScale, round_below
 from censusgrid.report.words import length, sentence_case, shortened, suffix
 from censusgrid.report.zones import OUTSIDE, borders
 
@@ -25,14 +25,16 @@ _KEY_ROW_INCHES = 0.16
 _MAX_BORDER_SHARE = 0.15
 
 
-def grid_map(atlas: Atlas, press: Press, year: int) -> Picture:
+def grid_map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
     """The published grid."""
-    results = atlas.results
-    cells = atlas.cells(results.published, year, atlas.size)
-    figure = map_of_cells(atlas, year, Cells(cells.frame, cells.densities()), atlas.scale)
+    results = map_data.results
+    cells = map_data.cells(results.published, year, map_data.size)
+    figure = map_of_cells(
+        map_data, year, CellValues(cells.frame, cells.densities()), map_data.scale
+    )
     summed = f", summed from cells of {length(results.grid.finest)}"
-    size = f"cells of {length(atlas.size)}" + summed * (atlas.size != results.grid.finest)
-    return press.print(
+    size = f"cells of {length(map_data.size)}" + summed * (map_data.size != results.grid.finest)
+    return writer.write(
         figure,
         f"map{suffix(year)}",
         f"{sentence_case(results.variable)}{results.when(year)}",
@@ -42,25 +44,29 @@ def grid_map(atlas: Atlas, press: Press, year: int) -> Picture:
 
 
 def map_of_cells(
-    atlas: Atlas, year: int, cells: Cells, scale: Scale, blank: Bools | None = None
+    map_data: MapData, year: int, cells: CellValues, scale: ColourScale, blank: Bools | None = None
 ) -> Figure:
     """Cut to the study area. Unless told otherwise, zero is blank if the scale has a blank."""
     if blank is None:
         blank = (cells.values == 0) & (scale.blank is not None)
-    classes = resampled(_classes(cells.values, blank, scale), cells.frame, atlas.canvas)
-    classes[atlas.zones(year).labels == OUTSIDE] = _outside(scale)
-    return _map(atlas, classes, np.zeros(classes.shape, bool), scale)
+    classes = resampled(_classes(cells.values, blank, scale), cells.frame, map_data.canvas)
+    classes[map_data.zones(year).labels == OUTSIDE] = _outside(scale)
+    return _map(map_data, classes, np.zeros(classes.shape, bool), scale)
 
 
-def map_of_zones(atlas: Atlas, year: int, values: Floats, blank: Bools, scale: Scale) -> Figure:
-    return map_of_labels(atlas, atlas.zones(year).labels, values, blank, scale)
+def map_of_zones(
+    map_data: MapData, year: int, values: Floats, blank: Bools, scale: ColourScale
+) -> Figure:
+    return map_of_labels(map_data, map_data.zones(year).labels, values, blank, scale)
 
 
-def map_of_labels(atlas: Atlas, labels: Ints, values: Floats, blank: Bools, scale: Scale) -> Figure:
+def map_of_labels(
+    map_data: MapData, labels: Ints, values: Floats, blank: Bools, scale: ColourScale
+) -> Figure:
     classes = np.append(_classes(values, blank, scale), _outside(scale))[labels]
     lines = borders(labels)
     lines &= lines.sum() < _MAX_BORDER_SHARE * (labels != OUTSIDE).sum()
-    return _map(atlas, classes, lines, scale)
+    return _map(map_data, classes, lines, scale)
 
 
 def draw_scale_bar(axes: Axes, left: float, y: float, metres_per_inch: float, room: float) -> None:
@@ -84,18 +90,18 @@ def draw_image(axes: Axes, rgba: Ints, left: float, bottom: float, inches_per_pi
     axes.imshow(rgba, extent=extent, interpolation="none", aspect="auto")
 
 
-def _classes(values: Floats, blank: Bools, scale: Scale) -> Ints:
+def _classes(values: Floats, blank: Bools, scale: ColourScale) -> Ints:
     classes = scale.classes(values)
     classes[np.isnan(values)] = _outside(scale)
     classes[blank] = len(scale.colours)
     return classes
 
 
-def _outside(scale: Scale) -> np.uint8:
+def _outside(scale: ColourScale) -> np.uint8:
     return np.uint8(len(scale.colours) + 1)
 
 
-def _map(atlas: Atlas, classes: Ints, lines: Bools, scale: Scale) -> Figure:
+def _map(map_data: MapData, classes: Ints, lines: Bools, scale: ColourScale) -> Figure:
     colours = to_rgba_array([*scale.colours, scale.grey, "white"])
     dark = colours[:, :3].mean(axis=1, keepdims=True) < 0.4
     on_lines = 0.25 * colours + 0.75 * np.where(dark, 1, to_rgba_array(INK))
@@ -107,20 +113,20 @@ def _map(atlas: Atlas, classes: Ints, lines: Bools, scale: Scale) -> Figure:
     pixel = (NARROW - 2 * MARGIN) / max(classes.shape)
     height, width = np.multiply(classes.shape, pixel)
     legend = _LEGEND_INCHES + (_key_rows(scale) - 1.4) * _KEY_ROW_INCHES * bool(scale.names)
-    figure = sheet(NARROW, height + legend + MARGIN / 2)
+    figure = new_figure(NARROW, height + legend + MARGIN / 2)
     axes = inch_axes(figure)
     draw_image(axes, image, (NARROW - width) / 2, legend, pixel)
-    metres_per_inch = atlas.canvas.size * atlas.ground_metres / pixel
+    metres_per_inch = map_data.canvas.size * map_data.ground_metres / pixel
     draw_scale_bar(axes, MARGIN, legend - 0.14, metres_per_inch, 1.2)
     (_draw_key if scale.names else _draw_legend)(axes, scale)
     return figure
 
 
-def _key_rows(scale: Scale) -> int:
+def _key_rows(scale: ColourScale) -> int:
     return math.ceil((len(scale.names) + bool(scale.blank)) / 2)
 
 
-def _draw_key(axes: Axes, scale: Scale) -> None:
+def _draw_key(axes: Axes, scale: ColourScale) -> None:
     """Named classes, in two columns."""
     rows = _key_rows(scale)
     entries = zip([*scale.names, scale.blank], [*scale.colours, scale.grey], strict=True)
@@ -138,7 +144,7 @@ def _swatch(axes: Axes, left: float, right: float, bottom: float, colour: str) -
     axes.add_artist(Rectangle((left, bottom), *size, fc=colour, ec=FAINT, linewidth=0.3))
 
 
-def _draw_legend(axes: Axes, scale: Scale) -> None:
+def _draw_legend(axes: Axes, scale: ColourScale) -> None:
     start = MARGIN
     if scale.blank:
         width = max(0.3, 0.062 * len(scale.blank))

@@ -10,10 +10,10 @@ import jinja2
 
 from censusgrid.core.files import replacing
 from censusgrid.report import words
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Picture, Section, pictures_in
-from censusgrid.report.opening import opening
-from censusgrid.report.press import CAPTIONS, Press, house_style
+from censusgrid.report.figure_writer import CAPTIONS, FigureWriter, figure_style
+from censusgrid.report.map_data import MapData
+from censusgrid.report.overview import overview
 from censusgrid.report.results import Results
 from censusgrid.report.sections import (
     accuracy,
@@ -54,32 +54,32 @@ _PICTURE_SHARE = 0.6
 
 
 def write_report(results: Results, page: Path, figures: Path, max_bytes: int = MAX_BYTES) -> None:
-    atlas, press = Atlas(results), Press(results, figures)
-    with house_style():
-        first = opening(atlas, press)
-        sections = list(filter(None, (module.section(atlas, press) for module in SECTIONS)))
-    press.close()
-    if press.stand_ins:
+    map_data, writer = MapData(results), FigureWriter(results, figures)
+    with figure_style():
+        first = overview(map_data, writer)
+        sections = list(filter(None, (module.section(map_data, writer) for module in SECTIONS)))
+    writer.close()
+    if writer.stand_ins:
         logging.getLogger(__name__).warning(
             "no installed font has %s, so the PDFs show numbers; see figures/%s",
-            next(iter(press.stand_ins)),
+            next(iter(writer.stand_ins)),
             CAPTIONS,
         )
 
     template = _environment().get_template("page.html")
     content = {
         "results": results,
-        "opening": first,
+        "overview": first,
         "sections": sections,
         "years": list(map(results.label, results.years)),
         "left_out": _largest(sections, _PICTURE_SHARE * max_bytes),
-        "scale": atlas.scale,
+        "scale": map_data.scale,
         "version": metadata.version("censusgrid"),
     }
     # The map takes the room that all else leaves, less a little for its controls.
     room = 0.99 * max_bytes - len(template.render(content).encode())
     with replacing(page) as draft:
-        draft.write_bytes(template.render(content, viewer=viewer_data(atlas, room)).encode())
+        draft.write_bytes(template.render(content, viewer=viewer_data(map_data, room)).encode())
 
 
 def _largest(sections: list[Section], room: float) -> set[str]:

@@ -19,7 +19,7 @@ _READ_CELLS = 1024
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellValues:
     frame: Frame
     values: Floats
     """NaN outside the study area."""

@@ -24,7 +24,7 @@ _SHARES = 0.005, 0.98
 
 
 @dataclass(frozen=True)
-class Scale:
+class ColourScale:
     title: str
     edges: Sequence[float]
     """The first and the last class are open."""
@@ -42,7 +42,7 @@ class Scale:
         return list(map(signed if self.edges[0] < 0 else number, self.edges))
 
 
-def density_scale(title: str, densities: Floats) -> Scale:
+def density_scale(title: str, densities: Floats) -> ColourScale:
     """Roughly logarithmic, over the densities at which nearly all of the total lies."""
     lived = np.sort(densities[densities > 0]).astype(np.float64)
     low, high = 1.0, 100.0
@@ -55,32 +55,34 @@ def density_scale(title: str, densities: Floats) -> Scale:
     edges = edges[-_MAX_EDGES:]
     # Dark shades are the hardest to tell apart, so they get the larger steps.
     shades = 0.9 * np.linspace(0, 1, len(edges) + 1) ** 1.35
-    return Scale(title, edges, _colours("magma_r", shades), "0")
+    return ColourScale(title, edges, _colours("magma_r", shades), "0")
 
 
 def diverging_scale(
     title: str, steps: Sequence[float], ramp: str, blank: str | None = None
-) -> Scale:
+) -> ColourScale:
     """`steps` are the positive edges."""
     edges = [-step for step in reversed(steps)] + list(steps)
     colours = _colours(ramp, np.linspace(0.06, 0.94, len(edges) + 1))
-    return Scale(title, edges, colours, blank, _MID_GREY)
+    return ColourScale(title, edges, colours, blank, _MID_GREY)
 
 
-def even_scale(title: str, values: Floats, blank: str | None = None) -> Scale:
+def even_scale(title: str, values: Floats, blank: str | None = None) -> ColourScale:
     """In equal steps, over the range in which most of the values lie."""
     low, high = np.quantile(values, [0.02, 0.98]) if len(values) else (0, 1)
     if high - low < 0.04 * high or not high:
         low, high = max(low - 1, 0), high + 1
     ticks = MaxNLocator(7, steps=[*_ROUND, 10]).tick_values(low, high)
     edges = [round(float(tick), 9) for tick in ticks if low < tick < high]
-    return Scale(title, edges, _colours("YlGnBu", np.linspace(0.1, 0.9, len(edges) + 1)), blank)
+    return ColourScale(
+        title, edges, _colours("YlGnBu", np.linspace(0.1, 0.9, len(edges) + 1)), blank
+    )
 
 
-def named_scale(title: str, colours: Mapping[str, str], blank: str | None = None) -> Scale:
+def named_scale(title: str, colours: Mapping[str, str], blank: str | None = None) -> ColourScale:
     """For the values 0, 1, 2 and so on, which stand for the names in `colours`."""
     edges = range(1, len(colours))
-    return Scale(title, edges, list(colours.values()), blank, names=list(colours))
+    return ColourScale(title, edges, list(colours.values()), blank, names=list(colours))
 
 
 def steps_for(differences: Floats) -> list[float]:

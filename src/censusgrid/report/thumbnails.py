@@ -11,9 +11,9 @@ from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
 from censusgrid.core.arrays import Floats, Ints
-from censusgrid.report.atlas import Atlas
+from censusgrid.report.figure_writer import FAINT, MARGIN, WIDE, new_figure
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import draw_image, draw_scale_bar, inch_axes
-from censusgrid.report.press import FAINT, MARGIN, WIDE, sheet
 from censusgrid.report.rasters import block_sums, frame_of
 from censusgrid.report.words import rough, shortened
 
@@ -22,7 +22,7 @@ _LABEL_INCHES, _LEGEND_INCHES, _GAP_INCHES = 0.34, 0.3, 0.1
 
 
 @dataclass(frozen=True)
-class Band:
+class RasterBand:
     name: str
     path: str | Path
     number: int
@@ -30,7 +30,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Ramp:
+class ColourRamp:
     colours: Colormap
     ends: tuple[str, str]
     span: Callable[[Floats], tuple[float, float]]
@@ -44,24 +44,24 @@ class Ramp:
         return image, f"{rough(low, 3)} to {rough(high, 3)}" if high > low else rough(low, 3)
 
 
-def bands_of(path: str | Path) -> list[Band]:
+def bands_of(path: str | Path) -> list[RasterBand]:
     with rasterio.open(path) as raster:
         names = enumerate(raster.descriptions, 1)
-        return [Band(name, path, number, raster.res[0]) for number, name in names]
+        return [RasterBand(name, path, number, raster.res[0]) for number, name in names]
 
 
 def thumbnails(
-    atlas: Atlas, bands: Sequence[Band], columns: int, ramp: Ramp
+    map_data: MapData, bands: Sequence[RasterBand], columns: int, ramp: ColourRamp
 ) -> tuple[Figure, float]:
     """Of bands with one resolution. Also the size of the cells whose means are shown."""
-    grid, resolution = atlas.results.grid, bands[0].resolution
+    grid, resolution = map_data.results.grid, bands[0].resolution
     factor = math.ceil(max(frame_of(grid, resolution).shape) / _PIXELS)
     frame = frame_of(grid, factor * resolution)
     pitch = (WIDE - 2 * MARGIN + _GAP_INCHES) / columns
     cell = (pitch - _GAP_INCHES) / max(frame.shape)
     row_height = frame.rows * cell + _LABEL_INCHES + _GAP_INCHES / 2
     top = math.ceil(len(bands) / columns) * row_height + _LEGEND_INCHES
-    figure = sheet(WIDE, top)
+    figure = new_figure(WIDE, top)
     axes = inch_axes(figure)
     # Viewers smooth images, which would blur the cells of a small study.
     repeat = _PIXELS // max(frame.shape)
@@ -74,7 +74,7 @@ def thumbnails(
         axes.text(left, y - 0.17, shortened(band.name, int(pitch * 18)), size=7)
         axes.text(left, y - 0.29, span, size=6, color=FAINT)
 
-    draw_scale_bar(axes, MARGIN, 0.08, frame.size * atlas.ground_metres / cell, 0.8)
+    draw_scale_bar(axes, MARGIN, 0.08, frame.size * map_data.ground_metres / cell, 0.8)
     colours = ramp.colours(np.linspace(0, 1, 120), bytes=True)
     draw_image(axes, np.tile(colours, (10, 1, 1)), WIDE - 1.8, 0.06, 0.01)
     axes.text(WIDE - 1.85, 0.08, ramp.ends[0], size=7, ha="right")

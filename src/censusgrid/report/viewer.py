@@ -9,7 +9,7 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.ground import cell_areas
-from censusgrid.report.atlas import Atlas
+from censusgrid.report.map_data import MapData
 from censusgrid.report.rasters import frame_of, size_within, sizes_of
 
 NO_VALUE = 0xFFFF
@@ -20,9 +20,9 @@ _MAX_NAMED_ZONES = 40_000
 _GROUND_CELLS = 64
 
 
-def viewer_data(atlas: Atlas, budget: float) -> dict[str, Any]:
+def viewer_data(map_data: MapData, budget: float) -> dict[str, Any]:
     """With cells as fine as `budget` bytes allow."""
-    results, scale = atlas.results, atlas.scale
+    results, scale = map_data.results, map_data.scale
     ground = frame_of(results.grid, size_within(results.grid, _GROUND_CELLS))
     data = {
         "variable": results.variable,
@@ -35,14 +35,14 @@ def viewer_data(atlas: Atlas, budget: float) -> dict[str, Any]:
             "size": ground.size,
             "ratios": (cell_areas(ground) * 1e6 / ground.size**2).round(4).tolist(),
         },
-        **_census(atlas),
+        **_census(map_data),
     }
     budget -= len(str(data))
     cells = budget / _BYTES_PER_CELL
     while True:
-        sizes = _sizes(atlas, cells)
+        sizes = _sizes(map_data, cells)
         grids = [
-            _grid(atlas, method, year, size)
+            _grid(map_data, method, year, size)
             for method, of_method in sizes.items()
             for year in results.years
             for size in of_method
@@ -70,12 +70,12 @@ def decimal_codes(values: Floats) -> tuple[Ints, int]:
     return codes, power
 
 
-def _sizes(atlas: Atlas, cells: float) -> dict[str, list[int]]:
+def _sizes(map_data: MapData, cells: float) -> dict[str, list[int]]:
     """All methods share their sizes, and the published one may have finer ones too."""
-    results, grid = atlas.results, atlas.results.grid
+    results, grid = map_data.results, map_data.results.grid
     methods = results.contents.methods
     area = max(census.unit_area.sum() for census in results.censuses.values())
-    area *= 1e6 / atlas.ground_metres**2
+    area *= 1e6 / map_data.ground_metres**2
     least, most = (size_within(grid, side) for side in (_MAX_SIDE, _MIN_SIDE))
     offered = [size for size in sizes_of(grid) if least <= size <= most]
 
@@ -99,21 +99,21 @@ def _sizes(atlas: Atlas, cells: float) -> dict[str, list[int]]:
     }
 
 
-def _grid(atlas: Atlas, method: str, year: int, size: int) -> dict[str, Any]:
-    codes, power = decimal_codes(atlas.cells(method, year, size).values)
+def _grid(map_data: MapData, method: str, year: int, size: int) -> dict[str, Any]:
+    codes, power = decimal_codes(map_data.cells(method, year, size).values)
     return {"method": method, "year": year, "size": size, "power": power, **_packed(codes)}
 
 
-def _census(atlas: Atlas) -> dict[str, Any]:
+def _census(map_data: MapData) -> dict[str, Any]:
     """Nothing where the zones are so many that they would crowd out the grids."""
-    years = atlas.results.years
+    years = map_data.results.years
     rasters: list[dict[str, Any]] = []
     zones = {}
     for year in years:
-        of_year = atlas.zones(year)
+        of_year = map_data.zones(year)
         if len(of_year.names) * len(years) > _MAX_NAMED_ZONES:
             return {"zones": None}
-        raster = {"size": atlas.canvas.size, **_packed(of_year.labels.astype(np.uint16))}
+        raster = {"size": map_data.canvas.size, **_packed(of_year.labels.astype(np.uint16))}
         rasters += [raster] * (raster not in rasters)
         zones[year] = {
             "raster": rasters.index(raster),

@@ -7,10 +7,10 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from censusgrid.core.arrays import Floats, ratio
 from censusgrid.fit.registry import BASELINE
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Block, Folded, Gallery, Note, Picture, Section, Table
+from censusgrid.report.blocks import Block, Collapsible, Gallery, Note, Picture, Section, Table
+from censusgrid.report.figure_writer import FAINT, NARROW, FigureWriter, arrange, new_figure
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_zones
-from censusgrid.report.press import FAINT, NARROW, Press, arrange, sheet
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import SERIES, diverging_scale
 from censusgrid.report.words import (
@@ -30,9 +30,9 @@ _ERROR_STEPS = [5, 10, 25, 50]
 _MAX_VECTOR_POINTS = 1500
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
-    blocks = _validation(atlas, press)
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
+    blocks = _validation(map_data, writer)
     if references := list(results.rows("accuracy", protocol="reference")):
         last = str(max(int(row["year"]) for row in references))
         earlier = [row for row in references if row["year"] != last]
@@ -41,7 +41,8 @@ def section(atlas: Atlas, press: Press) -> Section:
             "The grids were also compared with true counts that no method saw. Smaller cells or "
             "units score worse, so compare methods only at one size.",
             _table(results, caption, [row for row in references if row["year"] == last], True),
-            *[Folded("Earlier years", [_table(results, caption, earlier, True)])] * bool(earlier),
+            *[Collapsible("Earlier years", [_table(results, caption, earlier, True)])]
+            * bool(earlier),
         ]
     return Section("accuracy", "Accuracy", blocks)
 
@@ -72,8 +73,8 @@ def warnings(results: Results) -> list[str]:
     ]
 
 
-def _validation(atlas: Atlas, press: Press) -> list[Block]:
-    results = atlas.results
+def _validation(map_data: MapData, writer: FigureWriter) -> list[Block]:
+    results = map_data.results
     by_year = {year: held_out(results, year) for year in results.counted}
     scored = [year for year, rows in by_year.items() if results.published in rows]
     blocks: list[Block] = [
@@ -93,13 +94,18 @@ def _validation(atlas: Atlas, press: Press) -> list[Block]:
         caption = f"Errors in hidden counts of {results.variable}"
         blocks += [_table(results, caption, every_row), _key(results)]
     pairs = {
-        year: Gallery([_scatter(atlas, press, year, each), _error_map(atlas, press, year, each)])
+        year: Gallery(
+            [_scatter(map_data, writer, year, each), _error_map(map_data, writer, year, each)]
+        )
         for year in scored
         if (each := results.censuses[year].held_out) is not None
     }
     if pairs:
         first, last = min(pairs), max(pairs)
-        blocks += [pairs[last], *[Folded(f"The same for {first}", [pairs[first]])] * (first < last)]
+        blocks += [
+            pairs[last],
+            *[Collapsible(f"The same for {first}", [pairs[first]])] * (first < last),
+        ]
     return blocks
 
 
@@ -153,14 +159,14 @@ def _table(results: Results, caption: str, rows: Iterable[Row], reference: bool 
     return Table(f"{caption}, best first", header + measures, body, len(header))
 
 
-def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Picture:
-    results, hidden = atlas.results, np.isfinite(estimates)
-    points = np.stack([atlas.zones(year).count[hidden], estimates[hidden]])
+def _scatter(map_data: MapData, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
+    results, hidden = map_data.results, np.isfinite(estimates)
+    points = np.stack([map_data.zones(year).count[hidden], estimates[hidden]])
     counted = points[0][points[0] > 0]
     high = 1.4 * (points.max() or 1)
     low = min(max(counted.min(initial=high) / 2, high / 1e5), high / 12)
 
-    figure = sheet(NARROW, NARROW)
+    figure = new_figure(NARROW, NARROW)
     axes = figure.subplots()
     axes.set(xscale="log", yscale="log", xlim=(low, high), ylim=(low, high))
     for axis, label in ((axes.xaxis, "Counted"), (axes.yaxis, "Estimated")):
@@ -175,7 +181,7 @@ def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Pictur
     dots.set(markersize=2 if many else 4.5, mew=0, alpha=0.6, clip_on=False, rasterized=many)
     axes.legend(loc="upper left", frameon=True, edgecolor="none", framealpha=0.9)
     arrange(figure)
-    return press.print(
+    return writer.write(
         figure,
         f"held-out{suffix(year)}",
         f"Estimated against counted {results.variable}{in_year(year)}",
@@ -185,14 +191,14 @@ def _scatter(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Pictur
     )
 
 
-def _error_map(atlas: Atlas, press: Press, year: int, estimates: Floats) -> Picture:
-    results, count = atlas.results, atlas.zones(year).count
+def _error_map(map_data: MapData, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
+    results, count = map_data.results, map_data.zones(year).count
     errors = np.where(estimates == count, 0, 100 * ratio(estimates - count, count, np.inf))
     untested = np.isnan(estimates)
     title = f"error in % of the counted {results.unit}"
     scale = diverging_scale(title, _ERROR_STEPS, "PuOr_r", "not tested" if untested.any() else None)
-    return press.print(
-        map_of_zones(atlas, year, errors, untested, scale),
+    return writer.write(
+        map_of_zones(map_data, year, errors, untested, scale),
         f"error{suffix(year)}",
         f"Error in {results.variable} by census unit{in_year(year)}",
         f"Estimated by {results.published} with each unit's count hidden",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Block, Folded, Gallery, Picture, Table
+from censusgrid.report.blocks import Block, Collapsible, Gallery, Picture, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_cells
-from censusgrid.report.press import Press
-from censusgrid.report.rasters import Cells, block_sums, frame_of
+from censusgrid.report.rasters import CellValues, block_sums, frame_of
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import diverging_scale, steps_for
 from censusgrid.report.words import fixed, length, number, suffix
@@ -19,8 +19,8 @@ _VERSIONS = {"False": "as published", "True": "rescaled"}
 _BANDS = {"as published": 1, "rescaled": 3}
 
 
-def agreement(atlas: Atlas, press: Press) -> list[Block]:
-    results = atlas.results
+def agreement(map_data: MapData, writer: FigureWriter) -> list[Block]:
+    results = map_data.results
     if not (rows := list(results.rows("agreement"))):
         return ["No cell could be compared, as when a product is coarser than every grid."]
     rows.sort(key=lambda row: (-int(row["year"]), row["product"], int(row["resolution"])))
@@ -29,14 +29,14 @@ def agreement(atlas: Atlas, press: Press) -> list[Block]:
         finest.setdefault(row["product"], row)
     latest = [row for row in rows if row["year"] == finest[row["product"]]["year"]]
     earlier = [row for row in rows if row not in latest]
-    first, *others = (Gallery(_maps(atlas, press, row)) for row in finest.values())
+    first, *others = (Gallery(_maps(map_data, writer, row)) for row in finest.values())
     return [
         "Cell by cell, the grids can only be said to agree or differ, since both are models. "
         "Rescaling the product to this study's counts leaves only the differences within units.",
         _table(results, latest),
-        *[Folded("Earlier years", [_table(results, earlier)])] * bool(earlier),
+        *[Collapsible("Earlier years", [_table(results, earlier)])] * bool(earlier),
         first,
-        *[Folded("Maps of the other products", others)] * bool(others),
+        *[Collapsible("Maps of the other products", others)] * bool(others),
     ]
 
 
@@ -65,21 +65,21 @@ def _table(results: Results, rows: Sequence[Row]) -> Table:
     return Table(caption, labels + figures, body, len(labels))
 
 
-def _maps(atlas: Atlas, press: Press, row: Row) -> list[Picture]:
+def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
     """Both versions of a product, on one scale."""
-    results, year, resolution = atlas.results, int(row["year"]), int(row["resolution"])
+    results, year, resolution = map_data.results, int(row["year"]), int(row["resolution"])
     path = Path(results.differences[row["product"], year], f"{resolution}m.tif")
-    factor = math.ceil(atlas.size / resolution)
+    factor = math.ceil(map_data.size / resolution)
     frame, densities = frame_of(results.grid, factor * resolution), {}
     for version, band in _BANDS.items():
         sums, counts = block_sums(path, factor, band)
-        densities[version] = Cells(frame, sums / counts * factor**2).densities()
+        densities[version] = CellValues(frame, sums / counts * factor**2).densities()
     title = f"{results.published} minus the product, in {results.unit} per km²"
     steps = steps_for(np.stack(list(densities.values())))[::2]
     scale = diverging_scale(title, steps, "PuOr_r", "left out")
     return [
-        press.print(
-            map_of_cells(atlas, year, Cells(frame, values), scale, np.isnan(values)),
+        writer.write(
+            map_of_cells(map_data, year, CellValues(frame, values), scale, np.isnan(values)),
             f"difference-{row['product']}{suffix(year)}-{version.split()[-1]}",
             f"Difference from {product_name(row)}{results.when(year)}",
             f"Product {version}, cells of {length(frame.size)}",

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from censusgrid.core.arrays import Floats
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Folded, Gallery, Picture, Section, Table
+from censusgrid.report.blocks import Collapsible, Gallery, Picture, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_zones
-from censusgrid.report.press import Press
 from censusgrid.report.results import Results
 from censusgrid.report.scales import even_scale
 from censusgrid.report.words import UNKNOWN, number, percent, sentence_case, shortened
@@ -27,8 +27,8 @@ class _Group:
     total: float
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     by_year = {year: groups for year in results.years if (groups := list(_groups(results, year)))}
     if not by_year:
         return None
@@ -48,8 +48,8 @@ def section(atlas: Atlas, press: Press) -> Section | None:
             "Every grid has a band per group, and the groups of each breakdown add up to the "
             f"{results.variable}. A group's share is known only per census unit: the bands do not "
             "know which parts of a unit have more of a group than others.",
-            table if len(table.rows) <= _MAX_OPEN_ROWS else Folded("Totals by group", [table]),
-            Gallery([_map(atlas, press, last, *each) for each in bands[:_MAX_MAPS]]),
+            table if len(table.rows) <= _MAX_OPEN_ROWS else Collapsible("Totals by group", [table]),
+            Gallery([_map(map_data, writer, last, *each) for each in bands[:_MAX_MAPS]]),
         ],
     )
 
@@ -79,13 +79,13 @@ def _totals(results: Results, by_year: dict[int, list[_Group]]) -> Table:
     return Table(caption, ["Breakdown", "Group", *header], rows, labels=2)
 
 
-def _map(atlas: Atlas, press: Press, year: int, band: int, group: _Group) -> Picture:
-    results, empty = atlas.results, atlas.zones(year).count == 0
+def _map(map_data: MapData, writer: FigureWriter, year: int, band: int, group: _Group) -> Picture:
+    results, empty = map_data.results, map_data.zones(year).count == 0
     name, shares = shortened(f"{group.breakdown}: {group.name}", 60), 100 * group.shares
     title = f"% of the unit's {results.variable}"
     scale = even_scale(title, shares[~empty], "empty" if empty.any() else None)
-    return press.print(
-        map_of_zones(atlas, year, shares, empty, scale),
+    return writer.write(
+        map_of_zones(map_data, year, shares, empty, scale),
         f"share-band{band}",
         f"Share of “{name}”{results.when(year)}",
         "By census unit",

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Block, Picture, Section, Table, first_and_last
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_zones
-from censusgrid.report.press import Press
 from censusgrid.report.results import Results
 from censusgrid.report.words import UNKNOWN, number, sentence_case, suffix
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
     estimates = (
         " A year without a census takes each unit's count from the straight line through two "
         "censuses."
@@ -21,8 +21,8 @@ def section(atlas: Atlas, press: Press) -> Section:
         f"{estimates * bool(results.estimated)} The grids share out these counts, and the run has "
         "checked that they add up to every count that is marked as kept below. The colours are "
         "those of the map above.",
-        first_and_last([_map(atlas, press, year) for year in results.years]),
-        _levels(atlas),
+        first_and_last([_map(map_data, writer, year) for year in results.years]),
+        _levels(map_data),
         *_changes(results),
     ]
     return Section("census", "The census" if results.counted else "The counts", blocks)
@@ -39,10 +39,10 @@ def _changes(results: Results) -> list[Block]:
     return [Table(caption, [*["Year"] * dated, "Note"], rows, labels=2)] if rows else []
 
 
-def _map(atlas: Atlas, press: Press, year: int) -> Picture:
-    zones, results = atlas.zones(year), atlas.results
-    return press.print(
-        map_of_zones(atlas, year, zones.densities(), zones.count == 0, atlas.scale),
+def _map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
+    zones, results = map_data.zones(year), map_data.results
+    return writer.write(
+        map_of_zones(map_data, year, zones.densities(), zones.count == 0, map_data.scale),
         f"census{suffix(year)}",
         f"{sentence_case(results.variable)} by census unit{results.when(year)}",
         f"Units with a count: {len(zones.count):,}",
@@ -50,8 +50,8 @@ def _map(atlas: Atlas, press: Press, year: int) -> Picture:
     )
 
 
-def _levels(atlas: Atlas) -> Table:
-    results, rows = atlas.results, []
+def _levels(map_data: MapData) -> Table:
+    results, rows = map_data.results, []
     for year, census in results.censuses.items():
         tiers = zip(census.counts.hierarchy.tiers, census.counts.counts, strict=True)
         for depth, (tier, counts) in enumerate(tiers):

@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib import colormaps
 
 from censusgrid.core.arrays import Floats
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Block, Picture, Section, Table, by_method
-from censusgrid.report.press import Press
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.rasters import block_sums
 from censusgrid.report.results import Results
-from censusgrid.report.thumbnails import Band, Ramp, bands_of, thumbnails
+from censusgrid.report.thumbnails import ColourRamp, RasterBand, bands_of, thumbnails
 from censusgrid.report.words import length, rough
 
 _GLOBAL = "ols"
@@ -17,8 +17,8 @@ _MAX_SLOPES = 5
 _MAX_ROWS = 30
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     if not results.coefficients:
         return None
     blocks: list[Block] = [
@@ -27,13 +27,13 @@ def section(atlas: Atlas, press: Press) -> Section | None:
         "correction, and show association, not cause."
     ]
     if local := [method for method in results.coefficients if method != _GLOBAL]:
-        blocks += by_method([_maps(atlas, press, method) for method in local])
+        blocks += by_method([_maps(map_data, writer, method) for method in local])
     if _GLOBAL in results.coefficients:
         blocks.append(_table(results))
     return Section("coefficients", "Coefficients", blocks)
 
 
-def _ranked(results: Results, method: str) -> list[Band]:
+def _ranked(results: Results, method: str) -> list[RasterBand]:
     """The intercept, and then the slopes by their importance in the last census."""
     intercept, *slopes = bands_of(results.coefficients[method])
     rows = results.rows("importance", method=method, year=max(results.counted, default=0))
@@ -41,13 +41,13 @@ def _ranked(results: Results, method: str) -> list[Band]:
     return [intercept, *sorted(slopes, key=lambda band: rank.get(band.name, len(rank)))]
 
 
-def _maps(atlas: Atlas, press: Press, method: str) -> Picture:
-    results, year = atlas.results, atlas.results.years[-1]
+def _maps(map_data: MapData, writer: FigureWriter, method: str) -> Picture:
+    results, year = map_data.results, map_data.results.years[-1]
     bands = _ranked(results, method)
     # Its middle is grey, and so differs from the white outside the study area.
-    ramp = Ramp(colormaps["coolwarm"].resampled(21), ("negative", "positive"), _around_zero)
-    figure, size = thumbnails(atlas, bands[: 1 + _MAX_SLOPES], 3, ramp)
-    return press.print(
+    ramp = ColourRamp(colormaps["coolwarm"].resampled(21), ("negative", "positive"), _around_zero)
+    figure, size = thumbnails(map_data, bands[: 1 + _MAX_SLOPES], 3, ramp)
+    return writer.write(
         figure,
         f"coefficients-{method}",
         f"Coefficients of {method} for {results.variable}{results.when(year)}",

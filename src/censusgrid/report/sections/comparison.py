@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Block, Folded, Note, Section, Table
-from censusgrid.report.press import Press
+from censusgrid.report.blocks import Block, Collapsible, Note, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.sections.agreement import agreement, product_name
 from censusgrid.report.words import SPACE, area, fixed, length, number, percent
@@ -23,11 +23,11 @@ _BLURRED = (
 )
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     if not results.differences:
         return None
-    return Section("comparison", "Comparison", [*accuracy(results), *agreement(atlas, press)])
+    return Section("comparison", "Comparison", [*accuracy(results), *agreement(map_data, writer)])
 
 
 def accuracy(results: Results) -> list[Block]:
@@ -46,11 +46,11 @@ def accuracy(results: Results) -> list[Block]:
     if held_out:
         latest, earlier = _by_age(held_out)
         blocks += [*(_verdict(results, each) for each in latest), _held_out(results, latest)]
-        blocks += [Folded("Earlier years", [_held_out(results, earlier)])] if earlier else []
+        blocks += [Collapsible("Earlier years", [_held_out(results, earlier)])] if earlier else []
     if references:
         latest, earlier = _by_age(references)
         blocks.append(_references(results, latest))
-        blocks += [Folded("Earlier years", [_references(results, earlier)])] if earlier else []
+        blocks += [Collapsible("Earlier years", [_references(results, earlier)])] if earlier else []
     if contests:
         caveats = _CAVEATS + _BLURRED * any(map(_is_blurred, references))
         blocks.append(Note(caveats.format(method=results.published)))

@@ -7,10 +7,10 @@ from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
 from censusgrid.core.arrays import Floats
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Gallery, Picture, Section
-from censusgrid.report.press import Press
-from censusgrid.report.thumbnails import Band, Ramp, bands_of, thumbnails
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
+from censusgrid.report.thumbnails import ColourRamp, RasterBand, bands_of, thumbnails
 from censusgrid.report.words import in_year, length
 
 _COLUMNS = 5
@@ -20,15 +20,15 @@ _MAX_LAYERS = 90
 _COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.08, 1, 24)))
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
     bands = [band for path in results.covariates for band in bands_of(path)]
     if not bands:
         text = f"The study has none, so only the census and any mask place the {results.variable}."
         return Section("covariates", "Covariates", [text])
     starts = range(0, min(len(bands), _MAX_LAYERS), _PER_SHEET)
     sheets = [
-        Gallery([_sheet(atlas, press, page, bands[start : start + _PER_SHEET])])
+        Gallery([_sheet(map_data, writer, page, bands[start : start + _PER_SHEET])])
         for page, start in enumerate(starts, 1)
     ]
     text = (
@@ -40,10 +40,12 @@ def section(atlas: Atlas, press: Press) -> Section:
     return Section("covariates", "Covariates", [text, *sheets])
 
 
-def _sheet(atlas: Atlas, press: Press, page: int, bands: Sequence[Band]) -> Picture:
-    results, ramp = atlas.results, Ramp(_COLOURS, ("low", "high"), _span)
-    figure, size = thumbnails(atlas, bands, min(max(len(bands), 3), _COLUMNS), ramp)
-    return press.print(
+def _sheet(
+    map_data: MapData, writer: FigureWriter, page: int, bands: Sequence[RasterBand]
+) -> Picture:
+    results, ramp = map_data.results, ColourRamp(_COLOURS, ("low", "high"), _span)
+    figure, size = thumbnails(map_data, bands, min(max(len(bands), 3), _COLUMNS), ramp)
+    return writer.write(
         figure,
         f"covariates-{page}",
         f"Covariates of {results.variable}{in_year(results.years[-1])}",

@@ -8,9 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Picture, Section, by_method
-from censusgrid.report.press import FAINT, INK, NARROW, WIDE, Press, add_key, arrange, sheet
+from censusgrid.report.figure_writer import (
+    FAINT,
+    INK,
+    NARROW,
+    WIDE,
+    FigureWriter,
+    add_key,
+    arrange,
+    new_figure,
+)
+from censusgrid.report.map_data import MapData
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import SERIES
 from censusgrid.report.words import length, shortened
@@ -23,10 +32,10 @@ _GAIN = (
 _DIAMOND: dict[str, Any] = {"marker": "D", "ms": 3, "mfc": "w", "mec": INK, "mew": 0.7, "ls": ""}
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     pictures = [
-        _chart(results, press, method, rows)
+        _chart(results, writer, method, rows)
         for method in results.contents.methods
         if (rows := list(results.rows("importance", method=method)))
     ]
@@ -46,7 +55,7 @@ def section(atlas: Atlas, press: Press) -> Section | None:
     )
 
 
-def _chart(results: Results, press: Press, method: str, rows: Sequence[Row]) -> Picture:
+def _chart(results: Results, writer: FigureWriter, method: str, rows: Sequence[Row]) -> Picture:
     steps = sorted({int(row["resolution"]) for row in rows}, reverse=True)
     years = sorted({int(row["year"]) for row in rows})
     years = sorted({years[0], years[-1]})
@@ -55,7 +64,7 @@ def _chart(results: Results, press: Press, method: str, rows: Sequence[Row]) -> 
         weight[row["covariate"]] = weight.get(row["covariate"], 0) + value(row, "importance")
     layers = sorted(weight, key=lambda layer: -weight[layer])[:_MAX_LAYERS]
 
-    figure = sheet(WIDE if len(steps) > 1 else NARROW, 1.1 + 0.2 * len(layers))
+    figure = new_figure(WIDE if len(steps) > 1 else NARROW, 1.1 + 0.2 * len(layers))
     panels = figure.subplots(1, len(steps), sharex=True, squeeze=False)[0]
     for axes, step in zip(panels, steps, strict=True):
         _bars(axes, [row for row in rows if int(row["resolution"]) == step], layers, years)
@@ -72,7 +81,7 @@ def _chart(results: Results, press: Press, method: str, rows: Sequence[Row]) -> 
     if key:
         add_key(figure, key)
     arrange(figure)
-    return press.print(
+    return writer.write(
         figure,
         f"importance-{method}",
         f"What {method} uses to place {results.variable}",

@@ -1,8 +1,8 @@
 """What each method is, and how well its model fits."""
 
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Block, Folded, Note, Section, Table
-from censusgrid.report.press import Press
+from censusgrid.report.blocks import Block, Collapsible, Note, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.words import UNKNOWN, fixed, length, number, percent
 
@@ -29,8 +29,8 @@ DESCRIPTIONS = {
 }
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
     rows = [
         [method + " (published)" * (method == results.published), DESCRIPTIONS[method]]
         for method in results.contents.methods
@@ -43,7 +43,7 @@ def section(atlas: Atlas, press: Press) -> Section:
     if learners := list(results.rows("learners", year=max(results.counted, default=0))):
         blocks += _learners(results, learners)
     if fits := list(results.rows("fits")):
-        blocks.append(Folded("How well each step fits", [_fits(results, fits)]))
+        blocks.append(Collapsible("How well each step fits", [_fits(results, fits)]))
     return Section("methods", "Methods", blocks)
 
 

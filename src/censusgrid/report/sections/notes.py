@@ -1,16 +1,16 @@
 """Everything that was filled, repaired or spread by area."""
 
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Block, Folded, Section, Table
-from censusgrid.report.press import Press
+from censusgrid.report.blocks import Block, Collapsible, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.results import value
 from censusgrid.report.words import number
 
 _MAX_ROWS = 500
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
     notes = [[row["subject"], row["note"]] for row in results.rows("notes")]
     blocks: list[Block] = [f"Nothing was filled or repaired to map the {results.variable}."]
     if notes:
@@ -28,7 +28,7 @@ def section(atlas: Atlas, press: Press) -> Section:
         labels = ["Year"] * any(results.years) + ["Unit", "Why"]
         caption = f"Units whose {results.variable} {results.published} could not place"
         table = _table(caption, [*labels, f"Count ({results.unit})"], spread, len(labels), "totals")
-        blocks.append(Folded(f"Units spread by area ({len(spread):,})", [table]))
+        blocks.append(Collapsible(f"Units spread by area ({len(spread):,})", [table]))
     return Section("notes", "Repairs", blocks)
 
 

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Block, Gallery, Note, Picture, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_zones
-from censusgrid.report.press import Press
 from censusgrid.report.results import Results, Row, value
 from censusgrid.report.scales import named_scale
 from censusgrid.report.words import fixed, number, suffix
@@ -23,8 +23,8 @@ _CLUSTERS = {
 }
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     year = max(results.counted, default=0)
     rows = {row["method"]: row for row in results.rows("moran", year=year)}
     if not any(row["moran_i"] for row in rows.values()):
@@ -35,7 +35,7 @@ def section(atlas: Atlas, press: Press) -> Section | None:
         "is near 0 without a pattern, and rises towards 1 as errors cluster."
     ]
     if (own := rows.get(results.published)) and own["moran_i"]:
-        blocks += [_verdict(results, year, own), Gallery([_map(atlas, press, year)])]
+        blocks += [_verdict(results, year, own), Gallery([_map(map_data, writer, year)])]
     note = "The models saw these counts, so RMSE and R² tell the fit and not the accuracy."
     return Section("residuals", "Residuals", [*blocks, _table(results, year, rows), Note(note)])
 
@@ -54,20 +54,22 @@ def _verdict(results: Results, year: int, row: Row) -> str:
     )
 
 
-def _map(atlas: Atlas, press: Press, year: int) -> Picture:
-    results = atlas.results
+def _map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
+    results = map_data.results
     found = {
         zone_name(row["level"], row["id"], row["remainder"] == "True"): row["cluster"]
         for row in results.rows("residuals", method=results.published, year=year)
     }
     codes = {cluster: code for code, cluster in enumerate(_CLUSTERS)}
-    values = np.array([codes[found[n]] if n in found else np.nan for n in atlas.zones(year).names])
+    values = np.array(
+        [codes[found[n]] if n in found else np.nan for n in map_data.zones(year).names]
+    )
     tally, masked = Counter(found.values()), np.isnan(values)
     colours = {f"{name} ({tally[key]:,})": colour for key, (name, colour) in _CLUSTERS.items()}
     blank = f"no habitable land ({masked.sum():,})" if masked.any() else None
     scale = named_scale("a census unit's residual among those of its neighbours", colours, blank)
-    return press.print(
-        map_of_zones(atlas, year, values, masked, scale),
+    return writer.write(
+        map_of_zones(map_data, year, values, masked, scale),
         f"clusters{suffix(year)}",
         f"Clusters of residuals of {results.variable}{results.when(year)}",
         f"Local Moran's I of {results.published}, where p < {_SIGNIFICANT}",

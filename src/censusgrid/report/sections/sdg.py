@@ -7,13 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 import rasterio
 
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Folded, Gallery, Note, Picture, Section, Table
+from censusgrid.report.blocks import Collapsible, Gallery, Note, Picture, Section, Table
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_cells, map_of_labels
-from censusgrid.report.press import Press
-from censusgrid.report.rasters import Cells, frame_of
+from censusgrid.report.rasters import CellValues, frame_of
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import Scale, named_scale
+from censusgrid.report.scales import ColourScale, named_scale
 from censusgrid.report.words import (
     MINUS,
     SPACE,
@@ -31,8 +31,8 @@ _MAX_UNITS = 40
 _BUILT = ["built_start_km2", "built_end_km2"]
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     if not results.sdg_cells:
         return None
     whole = next(results.rows("sdg"))
@@ -43,8 +43,8 @@ def section(atlas: Atlas, press: Press) -> Section | None:
         tallies.setdefault(row["level"], []).append(row)
     *levels, cells = tallies
     pictures = [
-        _cell_map(atlas, press, end, period, tallies[cells]),
-        *(_level_map(atlas, press, end, period, level, tallies[level]) for level in levels),
+        _cell_map(map_data, writer, end, period, tallies[cells]),
+        *(_level_map(map_data, writer, end, period, level, tallies[level]) for level in levels),
     ]
     return Section(
         "sdg",
@@ -61,7 +61,10 @@ def section(atlas: Atlas, press: Press) -> Section | None:
                 "Read the ratio with its two rates: it is also positive where both shrink, and "
                 f"huge where the {results.variable} hardly changed."
             ),
-            *(Folded(f"Rates by {level}", [_units(results, period, level)]) for level in levels),
+            *(
+                Collapsible(f"Rates by {level}", [_units(results, period, level)])
+                for level in levels
+            ),
         ],
     )
 
@@ -95,7 +98,7 @@ def _outcome(row: Row) -> str:
     return f"{_class(row)}: {row['meaning'].replace('-', MINUS)}"
 
 
-def _scale(things: str, tally: Sequence[Row]) -> Scale:
+def _scale(things: str, tally: Sequence[Row]) -> ColourScale:
     names = [f"{_outcome(row)}, n = {number(value(row, 'n'))}" for row in tally if row["class"]]
     undefined = sum(value(row, "n") for row in tally if not row["class"])
     colours = dict(zip(names, _COLOURS, strict=True))
@@ -108,16 +111,18 @@ def _reasons(tally: Sequence[Row]) -> str:
     return f"Undefined: {reasons}." if found else "The ratio is defined everywhere."
 
 
-def _cell_map(atlas: Atlas, press: Press, year: int, period: str, tally: Sequence[Row]) -> Picture:
-    results = atlas.results
+def _cell_map(
+    map_data: MapData, writer: FigureWriter, year: int, period: str, tally: Sequence[Row]
+) -> Picture:
+    results = map_data.results
     with rasterio.open(results.sdg_cells) as raster:
         size = raster.res[0]
-        frame = frame_of(results.grid, size * math.ceil(atlas.size / size))
+        frame = frame_of(results.grid, size * math.ceil(map_data.size / size))
         # Classes have no mean, so a pixel of several cells shows one of them.
         classes = raster.read(raster.descriptions.index("class") + 1, out_shape=frame.shape)
     scale = _scale(f"by cell of {length(size)}", tally)
-    return press.print(
-        map_of_cells(atlas, year, Cells(frame, classes - 1), scale, np.isnan(classes)),
+    return writer.write(
+        map_of_cells(map_data, year, CellValues(frame, classes - 1), scale, np.isnan(classes)),
         "sdg-cells",
         f"SDG 11.3.1 by cell, {period}",
         f"Growth estimated by {results.published}"
@@ -127,15 +132,20 @@ def _cell_map(atlas: Atlas, press: Press, year: int, period: str, tally: Sequenc
 
 
 def _level_map(
-    atlas: Atlas, press: Press, year: int, period: str, level: str, tally: Sequence[Row]
+    map_data: MapData,
+    writer: FigureWriter,
+    year: int,
+    period: str,
+    level: str,
+    tally: Sequence[Row],
 ) -> Picture:
-    results = atlas.results
+    results = map_data.results
     tiers = results.censuses[year].counts.hierarchy.tiers
     tier = next(each for each in tiers if each.name == level)
     classes = np.array([value(row, "class") for row in results.rows("sdg", level=level)])
-    labels, scale = grouped(atlas.units(year), tier.of_unit), _scale(f"by {level}", tally)
-    return press.print(
-        map_of_labels(atlas, labels, classes - 1, np.isnan(classes), scale),
+    labels, scale = grouped(map_data.units(year), tier.of_unit), _scale(f"by {level}", tally)
+    return writer.write(
+        map_of_labels(map_data, labels, classes - 1, np.isnan(classes), scale),
         f"sdg-level-{level}",
         f"SDG 11.3.1 by {level}, {period}",
         f"Summed from the grid of {results.published}",

@@ -4,13 +4,13 @@ from pathlib import PurePath
 from urllib.parse import urlsplit
 
 from censusgrid.errors import listing
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Section, Table
-from censusgrid.report.press import Press
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 
 
-def section(atlas: Atlas, press: Press) -> Section:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section:
+    results = map_data.results
     if results.simulated:
         text = f"The {results.variable} and every other input are simulated."
         return Section("sources", "Sources", [text])

@@ -8,9 +8,17 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 from censusgrid.krige.variogram import Variogram
-from censusgrid.report.atlas import Atlas
-from censusgrid.report.blocks import Folded, Picture, Section, Table, by_method
-from censusgrid.report.press import FAINT, NARROW, WIDE, Press, add_key, arrange, sheet
+from censusgrid.report.blocks import Collapsible, Picture, Section, Table, by_method
+from censusgrid.report.figure_writer import (
+    FAINT,
+    NARROW,
+    WIDE,
+    FigureWriter,
+    add_key,
+    arrange,
+    new_figure,
+)
+from censusgrid.report.map_data import MapData
 from censusgrid.report.results import Results
 from censusgrid.report.scales import SERIES
 from censusgrid.report.words import length, number, rough
@@ -19,8 +27,8 @@ Fitted = Mapping[tuple[int, int], Variogram]
 """By year and resolution."""
 
 
-def section(atlas: Atlas, press: Press) -> Section | None:
-    results = atlas.results
+def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
     fitted: dict[str, dict[tuple[int, int], Variogram]] = {}
     for (method, year, step), variogram in results.variograms.items():
         if variogram and variogram.lags:
@@ -37,16 +45,16 @@ def section(atlas: Atlas, press: Press) -> Section | None:
             "that neighbours are alike, and a flat one that kriging has little to add."
             + f" No variogram was fitted for {', '.join(others)}."
             * bool(others),
-            *by_method([_chart(results, press, *each) for each in fitted.items()]),
-            Folded("The fitted models", [_models(results, fitted)]),
+            *by_method([_chart(results, writer, *each) for each in fitted.items()]),
+            Collapsible("The fitted models", [_models(results, fitted)]),
         ],
     )
 
 
-def _chart(results: Results, press: Press, method: str, fitted: Fitted) -> Picture:
+def _chart(results: Results, writer: FigureWriter, method: str, fitted: Fitted) -> Picture:
     steps = sorted({step for _, step in fitted}, reverse=True)
     years = sorted({min(fitted)[0], max(fitted)[0]})
-    figure = sheet(WIDE if len(steps) > 1 else NARROW, 2.6)
+    figure = new_figure(WIDE if len(steps) > 1 else NARROW, 2.6)
     panels = figure.subplots(1, len(steps), squeeze=False)[0]
     for axes, step in zip(panels, steps, strict=True):
         for year, colour, marker in zip(years, SERIES, "os", strict=False):
@@ -65,7 +73,7 @@ def _chart(results: Results, press: Press, method: str, fitted: Fitted) -> Pictu
     key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted exponential model"))
     add_key(figure, key)
     arrange(figure)
-    return press.print(
+    return writer.write(
         figure,
         f"variograms-{method}",
         f"Variograms of {method}'s residuals of {results.variable}",

@@ -5,9 +5,9 @@ from functools import cache, cached_property, lru_cache
 
 from censusgrid.core.arrays import Ints
 from censusgrid.core.ground import cell_areas
-from censusgrid.report.rasters import Cells, block_sums, frame_of, size_within
+from censusgrid.report.rasters import CellValues, block_sums, frame_of, size_within
 from censusgrid.report.results import Results
-from censusgrid.report.scales import Scale, density_scale
+from censusgrid.report.scales import ColourScale, density_scale
 from censusgrid.report.zones import ZoneMap, unit_labels
 
 # At least 300 to the inch on a printed map.
@@ -15,7 +15,7 @@ _PIXELS = 1400
 _MAX_CELLS = 1600
 
 
-class Atlas:
+class MapData:
     def __init__(self, results: Results) -> None:
         self.results = results
         self.size = size_within(results.grid, _MAX_CELLS)
@@ -31,7 +31,7 @@ class Atlas:
         return self._units(self.results.censuses[year].polygons, self.canvas)
 
     @cached_property
-    def scale(self) -> Scale:
+    def scale(self) -> ColourScale:
         last = self.cells(self.results.published, self.results.years[-1], self.size)
         return density_scale(f"{self.results.unit} per km²", last.densities())
 
@@ -41,12 +41,12 @@ class Atlas:
         frame = frame_of(self.results.grid, size_within(self.results.grid, 9))
         return 1000 * math.sqrt(cell_areas(frame)[frame.rows // 2, frame.columns // 2]) / frame.size
 
-    def _cells(self, method: str, year: int, size: int) -> Cells:
+    def _cells(self, method: str, year: int, size: int) -> CellValues:
         """Totals, summed from the coarsest grid that allows it."""
         grid = self.results.grid
         files = zip(grid.resolutions, self.results.grids[method, year], strict=True)
         source, path = next(each for each in files if size % each[0] == 0)
-        return Cells(frame_of(grid, size), block_sums(path, size // source)[0])
+        return CellValues(frame_of(grid, size), block_sums(path, size // source)[0])
 
     def _zones(self, year: int) -> ZoneMap:
         return ZoneMap.of(self.results.censuses[year], self.units(year))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from censusgrid.report.atlas import Atlas
 from censusgrid.report.blocks import Picture
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import grid_map
-from censusgrid.report.press import Press
 from censusgrid.report.results import Results, value
 from censusgrid.report.sections.accuracy import held_out, warnings, why_not_validated
 from censusgrid.report.sections.change import relative_change
@@ -17,17 +17,17 @@ Fact = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Opening:
+class Overview:
     picture: Picture
     facts: list[Fact]
     warnings: list[str]
 
 
-def opening(atlas: Atlas, press: Press) -> Opening:
-    results = atlas.results
-    picture = grid_map(atlas, press, results.years[-1])
-    facts = [*_totals(atlas), _cells(results), _accuracy(results)]
-    return Opening(picture, facts, [*_estimates(results), *warnings(results)])
+def overview(map_data: MapData, writer: FigureWriter) -> Overview:
+    results = map_data.results
+    picture = grid_map(map_data, writer, results.years[-1])
+    facts = [*_totals(map_data), _cells(results), _accuracy(results)]
+    return Overview(picture, facts, [*_estimates(results), *warnings(results)])
 
 
 def _estimates(results: Results) -> Iterator[str]:
@@ -39,14 +39,14 @@ def _estimates(results: Results) -> Iterator[str]:
         yield f"The counts of {joined(each)} are {how}. They were neither counted nor validated."
 
 
-def _totals(atlas: Atlas) -> Iterator[Fact]:
-    results = atlas.results
+def _totals(map_data: MapData) -> Iterator[Fact]:
+    results = map_data.results
     first, last = results.years[0], results.years[-1]
-    zones = atlas.zones(last)
+    zones = map_data.zones(last)
     total, units = zones.count.sum(), len(zones.count)
     where = f"{units:,} census unit{'s' * (units > 1)} on {number(zones.area.sum())}{SPACE}km²"
     yield number(total), f"{results.unit}{results.when(last)}, in {where}"
-    if first != last and (before := atlas.zones(first).count.sum()):
+    if first != last and (before := map_data.zones(first).count.sum()):
         yield (
             relative_change(before, total),
             f"change in {results.variable} since {results.label(first)}",

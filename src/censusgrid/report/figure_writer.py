@@ -60,8 +60,8 @@ _HANDLE_LETTERS = 8
 _MAX_CREDIT_LETTERS = 500
 
 
-def sheet(width: float, height: float) -> Figure:
-    """In inches, without the heading and the footer that `Press.print` adds."""
+def new_figure(width: float, height: float) -> Figure:
+    """In inches, without the heading and the footer that `FigureWriter.write` adds."""
     figure = Figure((width, height))
     FigureCanvasAgg(figure)
     return figure
@@ -83,7 +83,7 @@ def arrange(figure: Figure) -> None:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     """Whatever the user's matplotlibrc says."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         # Layout measures names that only the reader's browser may be able to draw.
@@ -91,7 +91,7 @@ def house_style() -> Iterator[None]:
         yield
 
 
-class Press:
+class FigureWriter:
     def __init__(self, results: Results, folder: Path) -> None:
         self._results, self._folder = results, folder
         self._captions: list[str] = []
@@ -99,12 +99,12 @@ class Press:
         """What the PDFs show for words that no installed font has."""
         self._credit = _credit(results)
 
-    def print(self, figure: Figure, name: str, title: str, subtitle: str, caption: str) -> Picture:
+    def write(self, figure: Figure, name: str, title: str, subtitle: str, caption: str) -> Picture:
         study = shortened(self._results.contents.name, 60)
         simulated = " (simulated data)" * self._results.simulated
-        top = _write(figure, f"{study}{simulated} · {subtitle}", 7.5, FAINT, 0.04, upwards=True)
-        top = _write(figure, title, 10.5, INK, top, upwards=True)
-        bottom = _write(figure, self._credit, 5.5, FAINT, 0, upwards=False)
+        top = _add_lines(figure, f"{study}{simulated} · {subtitle}", 7.5, FAINT, 0.04, upwards=True)
+        top = _add_lines(figure, title, 10.5, INK, top, upwards=True)
+        bottom = _add_lines(figure, self._credit, 5.5, FAINT, 0, upwards=False)
         width, height = figure.get_size_inches()
         box = Bbox([[0, -bottom - MARGIN / 2], [width, height + top + MARGIN / 2]])
 
@@ -166,7 +166,7 @@ def _reword(figure: Figure, change: Callable[[str], str]) -> None:
         text.set_text(change(text.get_text()))
 
 
-def _write(
+def _add_lines(
     figure: Figure, text: str, points: float, colour: str, start: float, upwards: bool
 ) -> float:
     """Lines above or below the figure, `start` inches from it. Returns where they end."""

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.scores import r_squared
 from censusgrid.core.threads import in_order
+from censusgrid.fit.importance import percentages, rise_in_loss
 from censusgrid.fit.trees import Trees
 
 _LEAF_ROWS = 3
@@ -41,21 +42,18 @@ class Forest:
 
         As in R's randomForest, each column's rise in error is divided by its spread over the trees.
         """
-        columns = self.rows.shape[1]
 
         def rises(index: int) -> Floats:
-            unseen = self.out_of_bag[index]
-            shuffled = np.random.default_rng([seed, index]).permuted(self.rows[unseen], axis=0)
-            variants = np.tile(self.rows[unseen], (columns + 1, 1, 1))
-            variants[range(columns), :, range(columns)] = shuffled.T
-            estimates = self.trees.predict(variants.reshape(-1, columns), slice(index, index + 1))
-            errors = ((estimates.reshape(columns + 1, -1) - self.target[unseen]) ** 2).mean(axis=1)
-            return errors[:-1] - errors[-1]
+            unseen, tree = self.out_of_bag[index], slice(index, index + 1)
+            rows, target = self.rows[unseen], self.target[unseen]
+            shuffled = np.random.default_rng([seed, index]).permuted(rows, axis=0)
+            return rise_in_loss(
+                lambda each: np.mean((self.trees.predict(each, tree) - target) ** 2), rows, shuffled
+            )
 
         tested = [index for index, unseen in enumerate(self.out_of_bag) if len(unseen)]
-        by_tree = np.array(list(in_order(rises, tested, threads)) or [np.zeros(columns)])
-        scores = ratio(by_tree.mean(axis=0), by_tree.std(axis=0)).clip(0)
-        return 100 * ratio(scores, scores.sum())
+        by_tree = np.array(list(in_order(rises, tested, threads)) or [np.zeros(self.rows.shape[1])])
+        return percentages(ratio(by_tree.mean(axis=0), by_tree.std(axis=0)))
 
 
 def grow(

@@ -7,10 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from censusgrid.core.arrays import Floats, Ints, ratio
+from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.scores import Errors
 from censusgrid.core.threads import in_order
 from censusgrid.fit.findings import LearnerScore
+from censusgrid.fit.importance import percentages, rise_in_loss
 from censusgrid.fit.stepwise.model import Regression
 from censusgrid.fit.task import Task
 
@@ -58,13 +59,10 @@ class Crossed:
         rows, target = np.tile(rows, (repeats, 1)), np.tile(target, repeats)
         shuffled = np.random.default_rng(seed).permutation(rows)
 
-        def error(column: int) -> float:
-            variant = np.where(np.arange(rows.shape[1]) == column, shuffled, rows)
+        def error(variant: Floats) -> float:
             return float(np.mean((repeated.out_of_fold(variant) - target) ** 2))
 
-        baseline, *errors = map(error, range(-1, rows.shape[1]))
-        rises = (np.array(errors) - baseline).clip(0)
-        return 100 * ratio(rises, rises.sum())
+        return percentages(rise_in_loss(error, rows, shuffled))
 
 
 def score(learner: str, estimate: Floats, target: Floats, coefficient: float) -> LearnerScore:

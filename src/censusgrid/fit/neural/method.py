@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from censusgrid.config.neural import NeuralStaged
-from censusgrid.core.arrays import Floats, ratio
+from censusgrid.core.arrays import Floats
 from censusgrid.core.scores import r_squared
 from censusgrid.covariates.stack import shared_layers
 from censusgrid.fit.blend.model import Uniform
 from censusgrid.fit.blend.scaling import Scaling
 from censusgrid.fit.findings import Diagnosis, Importance
+from censusgrid.fit.importance import percentages, rise_in_loss
 from censusgrid.fit.neural.features import Features
 from censusgrid.fit.neural.learning import Learner
 from censusgrid.fit.neural.model import Inputs, NeuralModel
@@ -70,10 +71,8 @@ def _importance(model: NeuralModel, sample: Sample, random: np.random.Generator)
     features, area = sample.features.take(cells, axis=1), sample.cell_area[cells]
     baseline = model.density(features)
 
-    def change(layer: int) -> Floats:
-        shuffled, pair = features.copy(), slice(2 * layer, 2 * layer + 2)
-        shuffled[pair] = np.roll(features[pair], 1, axis=1)
-        return abs(model.density(shuffled) - baseline) @ area
+    def change(rows: Floats) -> float:
+        return float(abs(model.density(rows.T) - baseline) @ area)
 
-    changes = np.array([change(layer) for layer in range(len(features) // 2)])
-    return (100 * ratio(changes, changes.sum())).tolist()
+    pairs = np.arange(len(features)) // 2
+    return percentages(rise_in_loss(change, features.T, layer_of_column=pairs)).tolist()

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from censusgrid.errors import InputError
+
 
 @dataclass(frozen=True)
 class Method:
@@ -62,3 +64,33 @@ METHODS = {
     "neural_staged": Method("censusgrid.fit.neural.method", "neural_staged"),
     BASELINE: Method(None),
 }
+ESTIMATOR = Method("censusgrid.fit.learners.estimator", summarised=True, absolute=True)
+"""Any scikit-learn regressor, which `fit` receives as the task's settings."""
+
+
+def method_for(method: object) -> Method:
+    """The method that a name or a scikit-learn regressor stands for."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    if problem := _why_no_regressor(method):
+        raise InputError(
+            f"`method`: {problem}. Give a scikit-learn regressor, such as `Ridge()`, or one of "
+            f"these names: {', '.join(METHODS)}."
+        )
+    return ESTIMATOR
+
+
+def _why_no_regressor(method: object) -> str | None:
+    name = type(method).__name__
+    if isinstance(method, str):
+        return f"there is no method {method!r}"
+    if isinstance(method, type):
+        return f"{method.__name__} is a class, and an instance is needed: `{method.__name__}()`"
+    if not all(hasattr(method, each) for each in ("__sklearn_tags__", "fit", "predict")):
+        return f"an object of type {name} is not a scikit-learn regressor"
+    from sklearn.utils import get_tags
+
+    kind = get_tags(method).estimator_type or "regressor"
+    return None if kind == "regressor" else f"this {name} is a {kind}, and cannot learn a density"

@@ -38,7 +38,7 @@ class Task:
     years: Mapping[int, Evidence]
     resolution: int
     settings: Any
-    """The section of the config that the registry names."""
+    """The section of the config that the registry names, or a scikit-learn regressor."""
     seed: int = 0
     threads: int = 1
     previous: Findings | None = None

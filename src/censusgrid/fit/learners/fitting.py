@@ -5,19 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from censusgrid.core.arrays import Floats
 from censusgrid.core.scores import r_squared
 from censusgrid.fit.findings import RANKING_ROWS, Diagnosis, Importance
 from censusgrid.fit.learners.crossing import Crossed, score
-from censusgrid.fit.learners.model import LogModel
+from censusgrid.fit.learners.model import LogModel, mean_density
 from censusgrid.fit.learners.stacking import stacked
 from censusgrid.fit.learners.zones import training_zones
-from censusgrid.fit.stepwise.model import Plane, Regression
-from censusgrid.fit.task import Evidence, Fit, Task, year_by_year
+from censusgrid.fit.stepwise.model import Regression
+from censusgrid.fit.task import Fit, Task, year_by_year
 from censusgrid.fit.trees import BaggedTrees, BoostedTrees
-from censusgrid.fit.weights import habitable_count
 
 Learn = Callable[[Task, Floats, Floats], Regression]
 
@@ -29,7 +26,7 @@ def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
 def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
     columns, rows, target = training_zones(task.years[year], task)
     if not columns:
-        return _mean_density(task.years[year]), Diagnosis.unlearned(year)
+        return mean_density(task.years[year]), Diagnosis.unlearned(year)
 
     crossed = {
         name: Crossed.of(partial(learn, task), rows, target, task)
@@ -63,12 +60,6 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
     for each in crossed.values():
         diagnosis = _with_own_findings(diagnosis, each.whole)
     return LogModel(columns, final.whole), diagnosis
-
-
-def _mean_density(evidence: Evidence) -> LogModel:
-    count = habitable_count(evidence.knowledge.training, evidence.land)
-    level = math.log(count / evidence.land.unit_habitable.sum()) if count else -math.inf
-    return LogModel([], Plane(level, np.empty(0)))
 
 
 def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosis:

@@ -1,5 +1,6 @@
 """Fitted learners, which load without their libraries."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,10 @@ from censusgrid.core.arrays import Arrays, Floats
 from censusgrid.fit.stepwise.model import Plane, Regression
 from censusgrid.fit.stepwise.summaries import Column, finest_values
 from censusgrid.fit.task import Evidence
+from censusgrid.fit.weights import habitable_count
+
+# What is learned from a handful of zones can be wild, and the result is an exponent.
+_BEYOND_THE_ZONES = math.log(10)
 
 
 @dataclass(frozen=True)
@@ -33,3 +38,14 @@ class LogModel:
     def predict(self, evidence: Evidence, window: int) -> Arrays:
         rows = finest_values(evidence.covariates, self.columns, evidence.land.pieces(window))
         return {"density": np.exp(self.regression.predict(rows))}
+
+
+def mean_density(evidence: Evidence) -> LogModel:
+    """For a year with nothing to learn from."""
+    count = habitable_count(evidence.knowledge.training, evidence.land)
+    level = math.log(count / evidence.land.unit_habitable.sum()) if count else -math.inf
+    return LogModel([], Plane(level, np.empty(0)))
+
+
+def log_limits(target: Floats) -> tuple[float, float]:
+    return target.min() - _BEYOND_THE_ZONES, target.max() + _BEYOND_THE_ZONES

@@ -7,11 +7,8 @@ from sklearn.linear_model import LinearRegression
 
 from censusgrid.core.arrays import Floats
 from censusgrid.fit.learners.crossing import Crossed
-from censusgrid.fit.learners.model import Stacked
+from censusgrid.fit.learners.model import Stacked, log_limits
 from censusgrid.fit.stepwise.model import Plane, Regression
-
-# Weights from a handful of zones can be wild, and the result is an exponent.
-_BEYOND_THE_ZONES = np.log(10)
 
 
 def stacked(
@@ -24,8 +21,7 @@ def stacked(
     def combine(regressions: Sequence[Regression], out: int | None) -> Stacked:
         shown = target[fold != out]
         found = LinearRegression(positive=not negative_weights).fit(estimates[fold != out], shown)
-        limits = shown.min() - _BEYOND_THE_ZONES, shown.max() + _BEYOND_THE_ZONES
-        return Stacked(regressions, Plane(float(found.intercept_), found.coef_), limits)
+        return Stacked(regressions, Plane(float(found.intercept_), found.coef_), log_limits(shown))
 
     whole = combine([each.whole for each in learners], None)
     by_fold = zip(*(each.by_fold for each in learners), strict=True)

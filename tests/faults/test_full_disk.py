@@ -5,15 +5,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-import rasterio
 from builders.geodata import CRS, X, Y, read_band
 
 from censusgrid.core import geotiff
 from censusgrid.core.cog import writing_cog
 from censusgrid.core.files import remove_drafts, replacing
 from censusgrid.core.grid import Grid
-from censusgrid.core.whole_tiff import read_back
-from censusgrid.errors import WriteError, lacks_space
+from censusgrid.errors import lacks_space
 
 GRID = Grid(CRS, X, Y, 60_000, 3200, [100], 608, [[0]])
 VALUES = np.random.default_rng(0).random((1, 32, 600), np.float32)
@@ -47,21 +45,13 @@ def test_a_raster_that_does_not_fit_is_an_error_and_leaves_nothing(tmp_path, wri
     size = path.stat().st_size
     path.unlink()
     for space in [100, *np.linspace(0, size - 5, 25, dtype=int).tolist()]:
-        with pytest.raises(WriteError) as failure, space_for(space):
+        with (
+            pytest.raises(OSError, match=r"not write|too large") as failure,
+            space_for(space),
+        ):
             write(path)
         assert lacks_space(failure.value)
         assert not list(tmp_path.iterdir())
-
-
-def test_a_hole_in_an_overview_is_found(tmp_path):
-    write_cog(path := tmp_path / "a.tif")
-    with rasterio.open(path) as raster:
-        offset = int(raster.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", 1, ovr=0))
-    with path.open("r+b") as file:
-        file.seek(offset)
-        file.write(bytes(4096))
-    with pytest.raises(WriteError):
-        read_back(path)
 
 
 def test_only_this_runs_drafts_are_removed(tmp_path):

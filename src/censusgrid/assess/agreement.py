@@ -12,8 +12,8 @@ from censusgrid.assess.against_grid import whole_cells
 from censusgrid.assess.product import Product
 from censusgrid.census.zones import Zones
 from censusgrid.core.arrays import Floats, ratio
-from censusgrid.core.cog import writing_cog
-from censusgrid.core.files import replacing
+from censusgrid.core.cog import remove_outdated, writing_cog
+from censusgrid.core.files import put_in_place, scratch_beside
 from censusgrid.core.geotiff import read_frame, write_frame
 from censusgrid.core.scores import Errors
 from censusgrid.core.threads import Lazy
@@ -55,10 +55,10 @@ def write_differences(
     totals: dict[tuple[int, bool], Floats] = defaultdict(lambda: np.zeros(2))
     paths = {size: folder / f"{size}m.tif" for size in sizes}
     folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        drafts = {size: stack.enter_context(replacing(path)) for size, path in paths.items()}
+    with ExitStack() as files, ExitStack() as writers:
+        drafts = {size: files.enter_context(scratch_beside(paths[size], "draft")) for size in sizes}
         rasters = {
-            size: stack.enter_context(writing_cog(draft, grid, size, BANDS, tags, threads))
+            size: writers.enter_context(writing_cog(draft, grid, size, BANDS, tags, threads))
             for size, draft in drafts.items()
         }
         for window, cells in Lazy(of_window, grid.windows if sizes else []).stream(threads):
@@ -71,12 +71,14 @@ def write_differences(
                     pair = np.stack([ours, theirs])[:, np.isfinite(ours + theirs)]
                     errors[size, is_rescaled].add(*pair)
                     totals[size, is_rescaled] += pair.sum(axis=1)
+        writers.close()
 
-    found = [
-        Agreement(*key, float(sums[0]), float(sums[1]), errors[key].measures())
-        for key, sums in totals.items()
-    ]
-    found = [each for each in found if each.measures["n"]]
-    for size in set(sizes) - {each.resolution for each in found}:
-        paths[size].unlink()
+        found = [
+            Agreement(*key, float(sums[0]), float(sums[1]), errors[key].measures())
+            for key, sums in totals.items()
+        ]
+        found = [each for each in found if each.measures["n"]]
+        remove_outdated(folder)
+        for size in {each.resolution for each in found}:
+            put_in_place(drafts[size], paths[size])
     return found

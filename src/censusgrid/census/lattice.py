@@ -55,9 +55,9 @@ def lay_grid(
     step = math.lcm(coarsest // finest, _GEOTIFF_BLOCK_STEP)
     window_cells = window_cells or max(_WINDOW_CELLS // step, 1) * step
     grid = Grid(crs, left, top, width, height, settings.resolutions, window_cells, [])
-    boxes = shapely.box(
-        *np.transpose([grid.frame(window).bounds for window in range(math.prod(grid.window_shape))])
-    )
+    down, across = np.indices(grid.window_shape).reshape(2, -1) * grid.window_metres
+    west, north, edge = left + across, top - down, grid.window_metres
+    boxes = shapely.box(west, (north - edge).clip(min=bottom), (west + edge).clip(max=right), north)
     windows = np.unique(shapely.STRtree(boxes).query(shapes, predicate="intersects")[1])
     cells = sum(grid.frame(window).cells for window in windows)
     _check_size(cells, MAX_STUDY_CELLS, "The study area", finest)

@@ -1,5 +1,6 @@
 """Writes that leave either a whole file or none."""
 
+import errno
 import glob
 import os
 import pickle
@@ -32,7 +33,26 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """A draft that takes the place of `path` once the block has succeeded."""
     with scratch_beside(path, "draft") as draft:
         yield draft
-        draft.replace(path)
+        put_in_place(draft, path)
+
+
+def put_in_place(draft: Path, path: str | Path) -> None:
+    """Synced first, or a power cut could leave the name on a file that lacks its content."""
+    for written in [*draft.rglob("*"), draft] if draft.is_dir() else [draft]:
+        _sync(written)
+    _sync(draft.replace(path).parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def remove_drafts(folder: Path) -> None:

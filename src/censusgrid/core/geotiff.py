@@ -1,7 +1,7 @@
 """GeoTIFFs on the study's lattice, written and read by frame."""
 
-import math
 import threading
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from censusgrid.core.whole_tiff import failing_as_write, writing
 
 _CACHE_BYTES = 256 * 2**20
 _OPEN_FILES = 24
+_SMALL_BLOCK, _MANY_BLOCKS = 128, 100_000
 _this_thread = threading.local()
 
 
@@ -26,14 +27,20 @@ def bounded_cache() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
 
 
-def opened(path: str | Path) -> DatasetReader:
+def opened(
+    path: str | Path, opener: Callable[..., DatasetReader] = rasterio.open, *details: object
+) -> DatasetReader:
     """A handle that stays open, so that blocks under two windows are decoded once.
 
     Threads cannot share handles, so each has its own, which close when it ends.
     """
+    if not Path(path).exists():
+        # A file in GDAL's memory has no time that would tell of a change.
+        return opener(path, *details)
     if not hasattr(_this_thread, "open"):
-        _this_thread.open = lru_cache(_OPEN_FILES)(lambda path, _: rasterio.open(path))
-    return _this_thread.open(path, Path(path).stat().st_mtime_ns)
+        _this_thread.open = lru_cache(_OPEN_FILES)(lambda _, opener, *given: opener(*given))
+    status = Path(path).stat()
+    return _this_thread.open((status.st_ino, status.st_mtime_ns), opener, path, *details)
 
 
 def create(
@@ -47,27 +54,38 @@ def create(
 ) -> AbstractContextManager[DatasetWriter]:
     """A file in which blocks never written cost nothing and read as nodata."""
     # Blocks that divide a window are each compressed once.
-    dividing = [edge for edge in range(16, 129, 16) if math.gcd(edge, window_cells) == edge]
-    block = max(dividing, default=64)
+    dividing = [edge for edge in range(16, window_cells + 1, 16) if window_cells % edge == 0]
+    block = max((edge for edge in dividing if edge <= _SMALL_BLOCK), default=64)
+    if extent.cells > _MANY_BLOCKS * block**2:
+        # Even an empty block has its place in the file's index.
+        block = max((edge for edge in dividing if edge <= 4 * _SMALL_BLOCK), default=block)
     return writing(
         path,
-        width=extent.columns,
-        height=extent.rows,
-        count=bands,
-        dtype=dtype,
-        nodata=nodata,
-        crs=extent.crs,
-        transform=rasterio.Affine(*extent.affine),
-        tiled=True,
-        blockxsize=block,
-        blockysize=block,
+        **sparse_profile(extent, bands, block, dtype, nodata),
         interleave="band",
-        sparse_ok=True,
         bigtiff="if_safer",
         compress="zstd",
         zstd_level=1,
         **options,
     )
+
+
+def sparse_profile(
+    extent: Frame, bands: int, block: int, dtype: str, nodata: float
+) -> dict[str, Any]:
+    return {
+        "width": extent.columns,
+        "height": extent.rows,
+        "count": bands,
+        "dtype": dtype,
+        "nodata": nodata,
+        "crs": extent.crs,
+        "transform": rasterio.Affine(*extent.affine),
+        "tiled": True,
+        "blockxsize": block,
+        "blockysize": block,
+        "sparse_ok": True,
+    }
 
 
 def write_frame(

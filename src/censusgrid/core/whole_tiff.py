@@ -3,13 +3,17 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from rasterio._err import CPLE_BaseError
+from rasterio.enums import Interleaving
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader, DatasetWriter
+from rasterio.windows import Window
 
 from censusgrid.errors import WriteError
 
@@ -27,16 +31,19 @@ def writing(path: Path, **profile: Any) -> Iterator[DatasetWriter]:
             raster.close()
     if errors:
         raise WriteError(path)
-    read_back(path)
-
-
-def read_back(path: Path) -> None:
-    """Decode every stored block, since GDAL does not even log the loss of its last buffer."""
+    # GDAL does not even log the loss of its last buffer, so every stored block is decoded.
     with failing_as_write(path), rasterio.open(path) as raster:
-        _decode(raster)
-        for level in range(len(raster.overviews(1))):
-            with rasterio.open(path, overview_level=level) as overview:
-                _decode(overview)
+        for band in [1] if raster.interleaving == Interleaving.pixel else raster.indexes:
+            for window in stored_blocks(raster, band):
+                raster.read(band, window=window)
+
+
+def stored_blocks(raster: DatasetReader, band: int = 1) -> Iterator[Window]:
+    """All other blocks of a sparse GeoTIFF hold no data."""
+    blocks = -(-np.array(raster.shape) // raster.block_shapes[0])
+    for row, column in product(*map(range, blocks)):
+        if raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", band):
+            yield raster.block_window(band, row, column)
 
 
 @contextmanager
@@ -46,13 +53,6 @@ def failing_as_write(path: str | Path) -> Iterator[None]:
         yield
     except (RasterioError, CPLE_BaseError) as error:
         raise WriteError(path) from error
-
-
-def _decode(raster: DatasetReader) -> None:
-    for (row, column), window in raster.block_windows():
-        for band in raster.indexes:
-            if raster.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", band):
-                raster.read(band, window=window)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Write the counts of the finest pieces as a Cloud Optimized GeoTIFF per resolution."""
 
-import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import product
@@ -11,7 +10,7 @@ import numpy as np
 from censusgrid.census.pieces import Land
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Floats, block_sum
-from censusgrid.core.cog import writing_cog
+from censusgrid.core.cog import remove_outdated, writing_cog
 from censusgrid.core.files import replacing
 from censusgrid.core.geotiff import write_frame
 from censusgrid.core.store import Windowed
@@ -35,10 +34,7 @@ def write_verified(
         _write(land, bands_of(census), counts, drafts, tags, threads)
         totals = verify(land, census, counts, drafts, threads)
     # Grids of resolutions that the study no longer has would not nest with the new ones.
-    current = set(map(Path, paths.values()))
-    for grid in Path(paths[land.grid.finest]).parent.iterdir():
-        if re.fullmatch(r"\d+m\.tif", grid.name) and grid not in current:
-            grid.unlink()
+    remove_outdated(Path(paths[land.grid.finest]).parent, list(paths.values()))
     return totals
 
 

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import cell_areas
+from censusgrid.core.whole_tiff import stored_blocks
 
 _READ_CELLS = 1024
 
@@ -56,7 +57,11 @@ def block_sums(path: str | Path, factor: int, band: int = 1) -> tuple[Floats, In
     with rasterio.open(path) as raster:
         shape = [math.ceil(side / factor) for side in raster.shape]
         sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
-        for top, left in product(*(range(0, side, edge) for side in raster.shape)):
+        corners: set[tuple[int, ...]] = set()
+        for block in stored_blocks(raster, band):
+            spans = (range(start - start % edge, stop, edge) for start, stop in block.toranges())
+            corners.update(product(*spans))
+        for top, left in sorted(corners):
             values = raster.read(band, window=Window(left, top, edge, edge))
             if (known := np.isfinite(values)).any():
                 place = tuple(slice(at // factor, (at + edge) // factor) for at in (top, left))

@@ -1,6 +1,5 @@
 """Write whole counts as an integer Cloud Optimized GeoTIFF per resolution."""
 
-import re
 import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ import numpy as np
 from censusgrid.census.pieces import Land
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Floats, Ints, sum_by
-from censusgrid.core.cog import writing_cog
+from censusgrid.core.cog import remove_outdated, writing_cog
 from censusgrid.core.files import replacing
 from censusgrid.core.geotiff import write_frame
 from censusgrid.core.store import Windowed
@@ -71,6 +70,4 @@ def write_whole(
 
 def remove_earlier(beside: str | Path) -> None:
     """Exports of a resolution or format that the study no longer has would not match the new."""
-    for path in Path(beside).parent.iterdir():
-        if re.fullmatch(r"whole_\d+m\.tif|cells_\d+m\.(csv|parquet)", path.name):
-            path.unlink()
+    remove_outdated(Path(beside).parent)

@@ -2,13 +2,13 @@
 
 | Cell | People 2010, 2020 | Built km² | LCR per year | PGR per year | Ratio     | Class |
 |------|-------------------|-----------|--------------|--------------|-----------|-------|
-| a    | 100, 200          | 0.1, 0.4  | ln 4 / 10    | ln 2 / 10    | 2         | 4     |
-| b    | 400, 100          | 0.2, 0.4  | ln 2 / 10    | -ln 4 / 10   | -0.5      | 2     |
-| c    | 300, 300          | 0.1, 0.2  | ln 2 / 10    | 0            | undefined |       |
+| a    | 100, 200          | 0.1, 0.4  | 3 / 10       | ln 2 / 10    | 4.32809   | 5     |
+| b    | 400, 100          | 0.2, 0.4  | 1 / 10       | -ln 4 / 10   | -0.72135  | 2     |
+| c    | 300, 300          | 0.1, 0.2  | 1 / 10       | 0            | undefined |       |
 | d    | 100, 900          | 0, 0.1    | undefined    | ln 9 / 10    | undefined |       |
 
-West (a, b): ln(0.8 / 0.3) / ln(300 / 500) = -1.92009. East (c, d): ln 3 / ln 3 = 1.
-All: ln(1.1 / 0.4) / ln(1500 / 900) = 1.98033.
+West (a, b): (0.5 / 0.3) / ln(300 / 500) = -3.26269. East (c, d): 2 / ln 3 = 1.82048.
+All: (0.7 / 0.4) / ln(1500 / 900) = 3.42583.
 """
 
 import numpy as np
@@ -90,15 +90,16 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
     censusgrid_run(write_config(tmp_path, settings), tmp_path, "--cores", "1", "tables")
     results = tmp_path / "results"
     units = pd.read_csv(results / "tables/sdg.csv").fillna({"id": "all"}).set_index("id")
-    ratios = {"all": 1.98033, "west": -1.92009, "east": 1, "a": 2, "b": -0.5, "c": NAN, "d": NAN}
+    ratios = {"all": 3.42583, "west": -3.26269, "east": 1.82048}
+    ratios |= {"a": 4.32809, "b": -0.72135, "c": NAN, "d": NAN}
     assert units.ratio.to_dict() == pytest.approx(ratios, abs=1e-5, nan_ok=True)
-    np.testing.assert_array_equal(units["class"][list(ratios)], [4, 1, 3, 4, 2, NAN, NAN])
+    np.testing.assert_array_equal(units["class"][list(ratios)], [5, 1, 4, 5, 2, NAN, NAN])
     assert units.undefined.dropna().to_dict() == {"c": REASONS[3], "d": REASONS[1]}
 
     bands = {
-        "ratio": [2, -0.5, NAN, NAN],
-        "class": [4, 2, NAN, NAN],
-        "lcr": [0.138629, 0.0693147, 0.0693147, NAN],
+        "ratio": [4.32809, -0.72135, NAN, NAN],
+        "class": [5, 2, NAN, NAN],
+        "lcr": [0.3, 0.1, 0.1, NAN],
         "pgr": [0.0693147, -0.138629, 0, 0.219722],
         "undefined": [0, 0, 4, 2],
     }
@@ -107,25 +108,25 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
         assert raster.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
         np.testing.assert_allclose(raster.read()[:, 0], list(bands.values()), rtol=1e-5)
     with rasterio.open(results / "sdg/levels/side.tif") as raster:
-        np.testing.assert_array_equal(raster.read(2), np.tile(np.repeat([1, 3], 20), (10, 1)))
+        np.testing.assert_array_equal(raster.read(2), np.tile(np.repeat([1, 4], 20), (10, 1)))
     cells = pd.read_csv(results / "tables/sdg_cells.csv")
     assert list(cells.x - X) == [500, 1500, 2500, 3500]
     np.testing.assert_allclose(cells.pgr, bands["pgr"], rtol=1e-5)
     classes = pd.read_csv(results / "tables/sdg_classes.csv")
-    assert list(classes.n[classes.level == "1000 m cells"]) == [0, 1, 0, 1, 0, 0, 1, 0, 1]
+    assert list(classes.n[classes.level == "1000 m cells"]) == [0, 1, 0, 0, 1, 0, 1, 0, 1]
     assert "1000 m cells: undefined in 2 of 4" in (results / "tables/notes.csv").read_text()
 
 
-def test_the_linear_land_rate_on_shared_boundaries(tmp_path, settings):
-    prepared = prepare_settings(tmp_path, settings | {"sdg": {"land_rate": "linear"}})
+def test_the_logarithmic_land_rate_on_shared_boundaries(tmp_path, settings):
+    prepared = prepare_settings(tmp_path, settings | {"sdg": {"land_rate": "log"}})
     units, _, _ = written(prepared, same_units=True)
-    assert list(units.loc["a", ["lcr", "ratio", "class"]]) == pytest.approx([0.3, 4.32809, 5])
+    assert list(units.loc["a", ["lcr", "ratio", "class"]]) == pytest.approx([np.log(4) / 10, 2, 4])
 
 
 def test_each_rate_is_per_year_of_its_own_data(tmp_path, settings):
     settings["covariates"]["cover"]["path"] = {2014: "cover_2010.tif", 2019: "cover_2020.tif"}
     units, _, notes = written(prepare_settings(tmp_path, settings))
-    assert units.ratio["a"] == pytest.approx(4)
+    assert units.ratio["a"] == pytest.approx((3 / 5) / (np.log(2) / 10), abs=1e-5)
     assert "the land consumption rate is that of 2014 to 2019" in notes
 
 
@@ -202,7 +203,7 @@ def test_a_copied_file_is_refused(tmp_path, settings):
         (COVER | {"path": dated("a", (2018, 2030))}, True, "is the same in"),
         (None, "cover", "Name the built-up ones: cover.field, cover.urban"),
         (None, "cover.town", "no layer 'cover.town'"),
-        (None, {"years": [2010, 2015]}, "2015 is not among"),
+        (None, {"years": [2010, 2015]}, "2015 is not among `years`, which are 2010, 2020"),
         (None, {"years": [2010, 2010]}, "needs two years"),
         (None, {"unit": "m2"}, "set `unit` to share"),
         ({"kind": "density", "path": dated("a")}, "cover", "neither a share"),

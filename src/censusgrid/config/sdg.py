@@ -37,8 +37,8 @@ class Sdg(Section):
     """What a cell of it holds. Needed for the kinds `raster`, `bands`, `formula` and `count`."""
     years: tuple[NonNegativeInt, NonNegativeInt] | None = None
     """Two of the study's years. Default: its first and last."""
-    land_rate: Literal["log", "linear"] = "log"
-    """ln(end ÷ start) per year, like the population's rate, or (end ÷ start - 1) per year."""
+    land_rate: Literal["linear", "log"] = "linear"
+    """The UN's (end ÷ start - 1) per year, or ln(end ÷ start) per year as in older papers."""
     min_count: PositiveFloat = 1.0
     """A cell or unit with a lower count is uninhabited, and has no growth rate."""
 

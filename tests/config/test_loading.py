@@ -74,7 +74,7 @@ def test_where_takes_a_flag(tmp_path):
         ("grid: {resolutions: [1000, 300]}", "grid.resolutions: 300 m cells do not nest in 1000 m"),
         ("grid: {resolutions: [1000, 5]}", "grid.resolutions: the coarsest may be at most 100"),
         ("grid: {resolutions: [0]}", "grid.resolutions.0: Input should be greater than 0"),
-        ("methods: [forest]", "methods: no method forest; there are "),
+        ("methods: [forest]", "methods: no method 'forest'; there are "),
         ("methods: [rf, rf]", "methods: one is listed twice"),
         ("control: ward", "control: no level 'ward'; there are street"),
         ("years: 2025", "years: no level has counts for 2025"),

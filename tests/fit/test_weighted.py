@@ -61,7 +61,7 @@ def test_a_negative_weight_is_0_also_in_residuals_and_uncorrected_rasters(tmp_pa
         (None, r"needs a weight(.|\n)*weighted: \{by: lights\}"),
         ({"by": "ligths"}, "did you mean 'lights'"),
         ({"by": "cover.urbn"}, "did you mean 'cover.urban'"),
-        ({"by": "cover", "classes": {"Farm land": 1}}, "did you mean 'farmland'"),
+        ({"by": "cover", "classes": {"farm land": 1}}, "did you mean 'farmland'"),
         ({"by": "cover"}, "Name one, as in `cover.farmland`"),
         ({"by": "lights", "classes": {"urban": 1}}, "has no classes"),
         ({"by": "cover", "classes": {"urban": 0}}, "a weight above 0"),

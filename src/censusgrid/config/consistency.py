@@ -1,10 +1,11 @@
 """The checks that span a config's sections."""
 
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from censusgrid.config.counts import census_years
 from censusgrid.config.fields import Section
-from censusgrid.config.lineage import check_lineage
+from censusgrid.config.lineage import check_lineage, no_such
 from censusgrid.config.timeline import YearsReader, default_years, settle_censuses
 from censusgrid.config.weighted import check_weight
 from censusgrid.errors import listing
@@ -42,17 +43,17 @@ def settle_years(study: "Study", read: YearsReader) -> None:
 
 def check_names(study: "Study") -> None:
     """Of the methods, levels, covariates and files that one section takes from another."""
-    if unknown := [name for name in study.methods if name not in METHODS]:
-        known = ", ".join(METHODS)
-        raise ValueError(f"methods: no method {listing(unknown)}; there are {known}")
+    _check_among("methods", "method", study.methods, METHODS)
     if len(set(study.methods)) < len(study.methods):
         raise ValueError("methods: one is listed twice")
     study.learners.check_installed(study.methods)
     if absent := set(study.validation.methods or []) - {*study.methods, BASELINE}:
-        raise ValueError(f"validation.methods: {listing(sorted(absent))} is not in `methods`")
+        raise ValueError(
+            f"validation.methods: {listing(sorted(absent))} is not in `methods`, which are "
+            f"{listing(study.methods, 40)}"
+        )
     levels = [level.name for level in study.census.levels]
-    if study.control is not None and study.control not in levels:
-        raise ValueError(f"control: no level {study.control!r}; there are {listing(levels)}")
+    _check_among("control", "level", [] if study.control is None else [study.control], levels)
     if len({name.casefold() for name in study.covariates}) < len(study.covariates):
         raise ValueError("covariates: two names differ only by case")
     check_lineage(study.covariates)
@@ -62,3 +63,14 @@ def check_names(study: "Study") -> None:
         check_weight(study.weighted, study.covariates)
     if study.training_grid:
         study.training_grid.check_apart_from(study.reference)
+    if study.catalogue:
+        # Most studies do without it, and it is slow to import.
+        from censusgrid.config.catalogue import load_catalogue
+
+        load_catalogue(study.catalogue)
+
+
+def _check_among(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key}: {no_such(kind, name, known)}")

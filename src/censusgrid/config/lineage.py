@@ -1,6 +1,7 @@
 """Which covariate is made from which, and so for which years each is built."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 
 from censusgrid.config.derived import DensityTypeCovariate
@@ -9,6 +10,12 @@ from censusgrid.config.layered import AnyKind
 from censusgrid.errors import listing
 
 Covariates = Mapping[str, AnyKind]
+
+
+def no_such(kind: str, name: str, known: Collection[str]) -> str:
+    """What to say of a name that is not among the choices."""
+    guess = "".join(f" (did you mean '{each}'?)" for each in get_close_matches(name, known, n=1))
+    return f"no {kind} '{name}'{guess}; there are {listing(known, 40) or 'none'}"
 
 
 def check_lineage(covariates: Covariates) -> None:
@@ -36,13 +43,17 @@ def calendars(covariates: Covariates, name: str) -> set[frozenset[int]]:
 
 
 def reference_problem(reference: str, covariates: Covariates) -> str | None:
-    name, dotted, layer = reference.partition(".")
+    name = reference.partition(".")[0]
     if name not in covariates:
-        return f"no covariate '{name}'; there are {listing(covariates, limit=40)}"
+        return no_such("covariate", name, covariates)
     if reads_counts(covariates[name]):
         return f"'{name}' comes from the counts, so only methods may use it"
-    layers = covariates[name].layer_names()
-    if dotted and layers is not None and layer not in layers:
-        known = listing((f"{name}.{each}" if each else name for each in layers), limit=40)
-        return f"no layer '{reference}'; there are {known}"
+    layers = layers_of(name, covariates)
+    if "." in reference and layers and reference not in layers:
+        return no_such("layer", reference, layers)
     return None
+
+
+def layers_of(name: str, covariates: Covariates) -> list[str]:
+    """As other settings refer to them. Empty where only the data can tell."""
+    return [f"{name}.{each}" if each else name for each in covariates[name].layer_names() or []]

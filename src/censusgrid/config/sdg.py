@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from censusgrid.config.fields import OneOrMore, Section, nearest_year
-from censusgrid.config.lineage import Covariates, reference_problem
+from censusgrid.config.lineage import Covariates, layers_of, reference_problem
 from censusgrid.errors import listing
 
 Unit = Literal["share", "percent", "m2"]
@@ -53,7 +53,10 @@ class Sdg(Section):
         """The years that the built-up land is of. Raises if the study cannot give two."""
         period = self.period(study_years)
         if absent := set(period) - set(study_years):
-            raise ValueError(f"sdg.years: {listing(sorted(absent))} is not among `years`")
+            raise ValueError(
+                f"sdg.years: {listing(sorted(absent))} is not among `years`, which are "
+                f"{listing(study_years, 40)}"
+            )
         if period[0] == period[1]:
             raise ValueError(f"sdg: it needs two years, but has only {period[0] or 'one'}")
         spans = {span for name in self.covariates() for span in _spans(covariates, name, period)}
@@ -93,11 +96,7 @@ def _settled(sdg: Sdg | None, info: ValidationInfo) -> Sdg | None:
 
 
 def _usual_layer(covariates: Covariates) -> str:
-    layers = [
-        f"{name}.{layer}" if layer else name
-        for name, spec in covariates.items()
-        for layer in spec.layer_names() or [""]
-    ]
+    layers = [layer for name in covariates for layer in layers_of(name, covariates) or [name]]
     for usual in _USUAL_NAMES:
         if len(named := [each for each in layers if each.rpartition(".")[2] == usual]) == 1:
             return named[0]
@@ -111,8 +110,8 @@ def _unit_of(reference: str, covariates: Covariates, stated: Unit | None) -> Uni
         raise ValueError(problem)
     name, _, layer = reference.partition(".")
     spec: Any = covariates[name]
-    if not layer and len(layers := spec.layer_names() or [""]) > 1:
-        choices = listing((f"{name}.{each}" for each in layers), 40)
+    if not layer and len(layers := layers_of(name, covariates)) > 1:
+        choices = listing(layers, 40)
         raise ValueError(f"'{name}' has several layers. Name the built-up ones: {choices}")
     known: Unit | None = "share" if spec.kind in _KINDS_OF_SHARES else None
     is_footprint = spec.kind == "buildings" and (layer or spec.layer_names()[0]) == "area"

@@ -1,12 +1,12 @@
 """Settings of `weighted`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Self
 
 from pydantic import NonNegativeFloat, model_validator
 
 from censusgrid.config.fields import Section
-from censusgrid.config.layered import AnyKind
+from censusgrid.config.lineage import Covariates, layers_of, no_such
 from censusgrid.errors import listing
 
 _EXAMPLE = """\
@@ -34,7 +34,7 @@ class Weighted(Section):
         prefix = f"{self.by}."
         classes = [name.removeprefix(prefix) for name in layers if name.startswith(prefix)]
         if not classes and self.by not in layers:
-            raise ValueError(f"weighted.by: no layer {_unknown(self.by, layers)}")
+            raise ValueError(f"weighted.by: {no_such('layer', self.by, layers)}")
         if self.classes is None:
             if len(classes) > 1:
                 raise ValueError(
@@ -46,25 +46,18 @@ class Weighted(Section):
             raise ValueError(f"weighted.classes: '{self.by}' has no classes; leave the key out")
         for name in self.classes:
             if name not in classes:
-                raise ValueError(f"weighted.classes: no class {_unknown(name, classes)}")
+                raise ValueError(f"weighted.classes: {no_such('class', name, classes)}")
         return {prefix + name: weight for name, weight in sorted(self.classes.items())}
 
 
-def check_weight(settings: Weighted | None, covariates: Mapping[str, AnyKind]) -> None:
+def check_weight(settings: Weighted | None, covariates: Covariates) -> None:
     """As far as the config can tell. The fit checks the layers that only the data name."""
     if settings is None:
         raise ValueError(_EXAMPLE)
     name = settings.by.partition(".")[0]
     if name not in covariates:
-        raise ValueError(f"weighted.by: no covariate {_unknown(name, covariates)}")
+        raise ValueError(f"weighted.by: {no_such('covariate', name, covariates)}")
     if covariates[name].intermediate:
         raise ValueError(f"weighted.by: '{name}' is `intermediate`, so no method may use it")
-    if (layers := covariates[name].layer_names()) is not None:
-        settings.weights([f"{name}.{layer}" if layer else name for layer in layers])
-
-
-def _unknown(name: str, known: Collection[str]) -> str:
-    # Imported only when needed, since pandas would slow every start.
-    from censusgrid.retrieve.labels import suggestion
-
-    return f"'{name}'{suggestion(name, known)}; there are {listing(known, 40) or 'none'}"
+    if layers := layers_of(name, covariates):
+        settings.weights(layers)

@@ -1,0 +1,50 @@
+"""A misspelt name is refused with the config, with the choices."""
+
+import sys
+
+import pytest
+from builders.runs import write_config
+
+from censusgrid.config.loading import load_study
+from censusgrid.errors import InputError
+
+COUNTS = {"value": {2010: "p10", 2020: "p20"}}
+COVER = {"kind": "classes", "path": {2010: "a.tif", 2020: "b.tif"}, "classes": {"urban": [1]}}
+STUDY = {
+    "census": {
+        "boundaries": "u.gpkg",
+        "levels": [{"name": "street", "id": "id", "counts": COUNTS}],
+    },
+    "covariates": {"cover": COVER},
+    "methods": ["weighted"],
+    "weighted": {"by": "cover"},
+}
+
+
+def derived(**keys):
+    return {"covariates": {"cover": COVER, "other": keys}}
+
+
+@pytest.mark.parametrize(
+    ("change", "choices"),
+    [
+        ({"weighted": {"by": "covr"}}, "there are cover"),
+        ({"weighted": {"by": "cover.urbn"}}, "there are cover.urban"),
+        ({"weighted": {"by": "cover", "classes": {"urbn": 1}}}, "there are urban"),
+        ({"methods": ["blnd"]}, "did you mean 'blend'.*there are .*pycnophylactic"),
+        ({"validation": {"methods": ["arel"]}}, "which are weighted"),
+        ({"learners": {"stack": ["xgbost", "cubist"]}}, "'xgboost'"),
+        ({"control": "stret"}, "there are street"),
+        ({"sdg": "cover.urbn"}, "there are cover.urban"),
+        ({"sdg": {"years": [2010, 2021]}}, "which are 2010, 2020"),
+        (derived(kind="smooth", of="covr", bandwidth=200), "there are cover, other"),
+        (derived(kind="formula", formula="2 * cover.urbn"), "there are cover.urban"),
+        (derived(kind="bands", bands={"red": {"path": "r.tif"}}, formula="rd"), "there are red"),
+        ({"catalogue": {"products": {"worldcovr": {"reads": "a"}}}}, "products.worldcovr"),
+    ],
+)
+def test_a_typo_is_refused_with_the_choices(tmp_path, monkeypatch, change, choices):
+    # The Snakefile reads the config without the readers of tables.
+    monkeypatch.setitem(sys.modules, "censusgrid.retrieve.labels", None)
+    with pytest.raises(InputError, match=choices):
+        load_study(write_config(tmp_path, STUDY | change))

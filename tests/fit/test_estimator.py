@@ -34,9 +34,9 @@ def evidence(tmp_path_factory):
     return Evidence(year.land, year.covariates, year.census.knowledge(), summaries, {})
 
 
-def mapped(evidence, estimator, seed=0):
+def mapped(evidence, estimator):
     method = method_for(estimator)
-    result = fit(method, Task({2020: evidence}, 100, estimator, seed))
+    result = fit(method, Task({2020: evidence}, 100, estimator))
     density = predict(method, result.models[2020], evidence, 100, [0]).collect()[0]["density"]
     return density, result.findings.of_year(2020)
 
@@ -80,9 +80,10 @@ def test_the_units_of_a_layer_do_not_sway_a_plain_regressor():
 
 
 @pytest.mark.parametrize(("own_seed", "follows"), [(None, True), (7, False)])
-def test_the_seed_reaches_a_nested_regressor_that_has_none(evidence, own_seed, follows):
+def test_the_seed_reaches_a_nested_regressor_that_has_none(own_seed, follows):
     estimator = make_pipeline(RandomForestRegressor(3, random_state=own_seed))
-    first, again, other = (mapped(evidence, estimator, seed)[0] for seed in (0, 0, 1))
+    models = [learn(estimator, ZONES, TARGET, seed) for seed in (0, 0, 1)]
+    first, again, other = (model.predict(ZONES.to_numpy()) for model in models)
     assert (first == again).all()
     assert (first != other).any() == follows
 

@@ -42,11 +42,8 @@ class BoundedRegressor:
         if not len(rows):
             return np.empty(0)
         found = once_per_run(lambda each: self.regressor.predict(self.inputs(each.T)), rows.T)
-        return (
-            np.where(np.isnan(found), self.target.mean(), found)
-            .ravel()
-            .clip(*log_limits(self.target))
-        )
+        found = np.where(np.isnan(found), self.target.mean(), found)
+        return found.ravel().clip(*log_limits(self.target))
 
 
 def fit(task: Task) -> Fit:

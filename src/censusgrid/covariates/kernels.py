@@ -34,17 +34,15 @@ def cross_scale(reach: int) -> Floats:
 
 def convolve(tallies: Floats, kernel: Floats) -> Floats:
     """Smooth non-negative layers, keeping exact zeros where nothing is in reach."""
-    margin = len(kernel) - 1
-    if not margin:
+    if len(kernel) == 1:
         return tallies
-    rows, columns = tallies.shape[-2:]
-    shape = _fast_length(rows), _fast_length(columns)
-    spectrum = np.fft.rfft2(kernel, shape)
-    result = np.zeros((len(tallies), rows - margin, columns - margin))
+    # Imported only when needed, since it takes most of a second.
+    from scipy.signal import fftconvolve
+
+    result = np.zeros((len(tallies), *np.subtract(tallies.shape[1:], len(kernel) - 1)))
     for layer, smoothed in zip(tallies, result, strict=True):
         if layer.any():
-            full = np.fft.irfft2(np.fft.rfft2(layer.astype(np.float64), shape) * spectrum, shape)
-            smoothed[:] = full[margin:rows, margin:columns]
+            smoothed[:] = fftconvolve(layer.astype(np.float64), kernel, "valid")
             smoothed[smoothed < _FFT_NOISE * layer.max()] = 0
     return result
 
@@ -54,8 +52,3 @@ def smooth_within(tallies: Floats, kernel: Floats) -> Floats:
     known = np.isfinite(tallies[:1])
     smoothed = convolve(np.nan_to_num(tallies), kernel)
     return smoothed if known.all() else ratio(smoothed, convolve(known.astype(float), kernel))
-
-
-def _fast_length(length: int) -> int:
-    """The FFT is slow on lengths with a large prime factor."""
-    return min(odd << max(math.ceil(math.log2(length / odd)), 0) for odd in (1, 3, 5, 9, 15, 25))

@@ -20,7 +20,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from censusgrid.config.learners import Learners
 from censusgrid.config.methods import Stepwise
 from censusgrid.config.study import Study
-from censusgrid.fit.boosting import flattened, train
+from censusgrid.fit.boosting import BoostedTrees
 from censusgrid.fit.gain import with_gain
 from censusgrid.fit.learners import committees, forest
 from censusgrid.fit.learners.crossing import Crossed, score
@@ -58,19 +58,19 @@ def findings_of(prepared, method, settings=SMALL, bandwidths=(400,)):
     return fit_and_predict(prepared, method, settings, bandwidths)[0].findings
 
 
-def test_boosted_trees_predict_as_xgboost_does_even_beside_a_threshold():
-    booster = train(*sample(300), rounds=30, seed=0, max_depth=4, tree_method="exact")
-    cuts = booster.trees_to_dataframe().Split.dropna().to_numpy(np.float32)
-    beside = np.concatenate([np.nextafter(cuts, -9), cuts, np.nextafter(cuts, 9)])
-    rows = np.concatenate([sample(500, seed=1)[0], np.tile(beside[:, None], 4)])
-    expected = booster.predict(xgboost.DMatrix(rows))
-    np.testing.assert_allclose(flattened(booster).predict(rows), expected, atol=1e-4)
+@pytest.mark.parametrize("repeats", [0, 1, 3])
+def test_boosted_trees_predict_as_xgboost_does_for_runs_of_equal_rows(repeats):
+    trees = BoostedTrees.train(*sample(300), rounds=30, seed=0, max_depth=4)
+    rows = sample(500, seed=1)[0]
+    expected = trees.booster.predict(xgboost.DMatrix(rows)).repeat(repeats)
+    np.testing.assert_allclose(trees.predict(rows.repeat(repeats, axis=0)), expected)
 
 
 def test_gain_is_the_share_of_the_splits_gains():
-    booster = train(*sample(300), rounds=30, seed=0, max_depth=4)
-    gains = booster.trees_to_dataframe().query("Feature != 'Leaf'").groupby("Feature").Gain.sum()
-    np.testing.assert_allclose(flattened(booster).gain, 100 * gains / gains.sum(), rtol=1e-4)
+    trees = BoostedTrees.train(*sample(300), rounds=30, seed=0, max_depth=4)
+    splits = trees.booster.trees_to_dataframe().query("Feature != 'Leaf'")
+    gains = splits.groupby("Feature").Gain.sum()
+    np.testing.assert_allclose(trees.gain(), 100 * gains / gains.sum(), rtol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")

@@ -16,9 +16,9 @@ def _with_gain(diagnosis: Diagnosis) -> Diagnosis:
     if diagnosis.ranked_on is None:
         return diagnosis
     # Imported only when needed, since it takes most of a second.
-    from censusgrid.fit.boosting import gain_of, train
+    from censusgrid.fit.boosting import BoostedTrees
 
     rows, target = diagnosis.ranked_on
     # XGBoost ignores gains below a fixed size, whatever the unit of the target.
-    booster = train(rows, target / (target.std() or 1), _ROUNDS, seed=0, **_SETTINGS)
-    return diagnosis.with_gain(gain_of(booster))
+    trees = BoostedTrees.train(rows, target / (target.std() or 1), _ROUNDS, seed=0, **_SETTINGS)
+    return diagnosis.with_gain(trees.gain())

@@ -1,10 +1,9 @@
 """`xgboost`: gradient-boosted trees."""
 
 from censusgrid.core.arrays import Floats
-from censusgrid.fit.boosting import flattened, train
+from censusgrid.fit.boosting import BoostedTrees
 from censusgrid.fit.learners.fitting import fit_learners
 from censusgrid.fit.task import Fit, Task
-from censusgrid.fit.trees import BoostedTrees
 
 # Zones are few: sampling rows and columns curbs overfitting, and exact splits cost little.
 _SETTINGS = {"tree_method": "exact", "subsample": 0.7, "colsample_bylevel": 0.5}
@@ -16,4 +15,4 @@ def fit(task: Task) -> Fit:
 
 def learn(task: Task, rows: Floats, target: Floats) -> BoostedTrees:
     settings = {"max_depth": task.settings.depth, "eta": task.settings.rate, **_SETTINGS}
-    return flattened(train(rows, target, task.settings.rounds, task.seed, **settings))
+    return BoostedTrees.train(rows, target, task.settings.rounds, task.seed, **settings)

@@ -14,7 +14,7 @@ from censusgrid.fit.learners.stacking import stacked
 from censusgrid.fit.learners.zones import training_zones
 from censusgrid.fit.stepwise.model import Regression
 from censusgrid.fit.task import Fit, Task, year_by_year
-from censusgrid.fit.trees import BaggedTrees, BoostedTrees
+from censusgrid.fit.trees import BaggedTrees
 
 Learn = Callable[[Task, Floats, Floats], Regression]
 
@@ -67,6 +67,7 @@ def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosi
     if isinstance(regression, BaggedTrees):
         size = {"trees": len(regression.trees.roots), "split_size": regression.split_size}
         return replace(diagnosis, oob_r2=regression.oob_r2, settings=diagnosis.settings | size)
-    if isinstance(regression, BoostedTrees):
-        return diagnosis.with_gain(regression.gain)
+    # Asked by name, so that the other learners need not import XGBoost.
+    if gain := getattr(regression, "gain", None):
+        return diagnosis.with_gain(gain())
     return diagnosis

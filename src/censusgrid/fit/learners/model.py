@@ -1,4 +1,4 @@
-"""Fitted learners, which load without their libraries."""
+"""Fitted learners of log density."""
 
 import math
 from collections.abc import Sequence

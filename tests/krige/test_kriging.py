@@ -1,5 +1,7 @@
 """Kriged values against PyKrige's, for the same variogram and the same neighbours."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 from builders.geodata import CRS, box
@@ -7,22 +9,35 @@ from builders.studies import prepare_units
 from builders.towns import random_town
 from pykrige.ok import OrdinaryKriging
 
+from censusgrid.config.methods import Stepwise
 from censusgrid.krige.nested import REACH, krige_nested
 from censusgrid.krige.residuals import add_residuals
 from censusgrid.krige.scattered import ScatteredKriging
 from censusgrid.krige.variogram import Variogram, variogram_of_rasters
 
-VARIOGRAMS = [Variogram(3.0, 2500.0, 1.0), Variogram(999.0, 60_000.0, 1.0)]
+VARIOGRAMS = [
+    Variogram(3.0, 2500.0, 1.0),
+    Variogram(999.0, 60_000.0, 1.0),
+    Variogram(3.0, 1200.0, 1.0, "spherical"),
+    Variogram(3.0, 2500.0, 0.1, "gaussian"),
+    Variogram(3.0, 900.0, 1.0, "linear"),
+    Variogram(3.0, 900.0, 0.5, "power", 1.6),
+]
+MODELS = get_args(Stepwise.model_fields["variogram"].annotation)
 
 
 def pykrige(points, values, variogram, x, y):
     if len(values) == 1:
         return np.full(len(x), values[0])
-    parameters = {"psill": variogram.partial_sill, "range": variogram.range}
+    sill, reach, exponent = variogram.partial_sill, variogram.range, variogram.exponent
+    parameters = {
+        "linear": {"slope": sill / reach},
+        "power": {"scale": sill / reach**exponent, "exponent": exponent},
+    }.get(variogram.model, {"psill": sill, "range": reach})
     kriging = OrdinaryKriging(
         *points.T,
         values,
-        variogram_model="exponential",
+        variogram_model=variogram.model,
         variogram_parameters=parameters | {"nugget": variogram.nugget},
         exact_values=False,
     )
@@ -58,8 +73,8 @@ def test_nested_kriging_inside_at_edges_and_at_holes(variogram, factor, holes):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6 * np.nanstd(residuals))
 
 
-@pytest.mark.parametrize("window_cells", [10, 25])
-def test_nested_kriging_reaches_across_windows(tmp_path, window_cells):
+@pytest.mark.parametrize(("window_cells", "model"), [(10, "exponential"), (25, "spherical")])
+def test_nested_kriging_reaches_across_windows(tmp_path, window_cells, model):
     """The smaller windows are narrower than the stencil's reach, and some are in no tile."""
     shape = box(0, 0, 6000, 5000) - box(1900, 1900, 4100, 3100)
     grid = {"crs": CRS, "resolutions": [500, 100]}
@@ -75,10 +90,12 @@ def test_nested_kriging_reaches_across_windows(tmp_path, window_cells):
         for window in land.grid.windows
     }
     assert len(trend) > 4
-    kriged = add_residuals(land, year.census.knowledge(), trend, None, 100, land.grid.windows)
+    kriged = add_residuals(
+        land, year.census.knowledge(), trend, None, 100, land.grid.windows, model
+    )
 
     sample = land.grid.windows[:: -(-len(trend) // 16)]
-    variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), 500)
+    variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), 500, model)
     expected = pykrige_children(residuals, 5, 500, variogram)
     for window, arrays in kriged.stream():
         part = expected[extent().overlap(land.grid.frame(window))].flat[land.pieces(window).cell]
@@ -106,7 +123,8 @@ def test_scattered_kriging(variogram, number):
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6)
 
 
-def test_residuals_of_zones_are_kriged_from_their_centroids(tmp_path):
+@pytest.mark.parametrize("model", MODELS)
+def test_residuals_of_zones_are_kriged_from_their_centroids(tmp_path, model):
     town = random_town(tmp_path, streets=50, covariates={})
     year = town.prepare().years[2020]
     centroids = town.streets[2020].centroid.get_coordinates().to_numpy()
@@ -114,10 +132,12 @@ def test_residuals_of_zones_are_kriged_from_their_centroids(tmp_path):
     residuals[5] = np.nan
     known, pieces = np.isfinite(residuals), year.land.pieces(0, 500)
     trend = {0: {"density": np.ones(len(pieces.cell))}}
-    found = add_residuals(year.land, year.census.knowledge(), trend, residuals, 500, [0]).collect()
+    kriged = add_residuals(year.land, year.census.knowledge(), trend, residuals, 500, [0], model)
+    found = kriged.collect()
 
     given = centroids[known], residuals[known]
-    variogram = ScatteredKriging(*given).variogram
+    variogram = ScatteredKriging(*given, model).variogram
+    assert kriged.variogram.model == model
     expected = pykrige_by_anchor(*given, variogram, centroids, pieces.unit, *pieces.centres())
     np.testing.assert_allclose(found[0]["density"], 1 + expected, atol=1e-6 * np.nanstd(residuals))
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from pykrige import OrdinaryKriging
 from pykrige.variogram_models import exponential_variogram_model
 from scipy.spatial.distance import pdist, squareform
 
@@ -27,6 +28,17 @@ def test_an_exact_curve_gives_its_parameters():
     lags = np.arange(50.0, 1500, 50)
     found = fit_variogram(lags, exponential_variogram_model(KNOWN, lags), np.full(len(lags), 100))
     assert [found.partial_sill, found.range, found.nugget] == pytest.approx(KNOWN, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [("spherical", KNOWN), ("gaussian", KNOWN), ("linear", [0.002, 1]), ("power", [0.1, 0.5, 1])],
+)
+def test_the_other_models_follow_their_exact_curves(model, parameters):
+    lags = np.arange(50.0, 1500, 50)
+    exact = OrdinaryKriging.variogram_dict[model](parameters, lags)
+    found = fit_variogram(lags, exact, np.full(len(lags), 100), model)
+    np.testing.assert_allclose(found.semivariance(lags), exact, rtol=0.08)
 
 
 def test_rasters_with_holes_give_the_variogram_they_were_drawn_from():

@@ -1,5 +1,7 @@
 """Settings of the methods."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from censusgrid.config.fields import OneOrMore, Section
@@ -40,6 +42,9 @@ class Stepwise(Section):
     """The most rows that a fit sees."""
     pool_years: bool = True
     """Fit one model to the units of all years at the first step."""
+    # PyKrige's `hole-effect` is left out, since it is a valid variogram only along a line.
+    variogram: Literal["exponential", "spherical", "gaussian", "linear", "power"] = "exponential"
+    """The model of PyKrige that `rfrk` and `mlrk` fit to their residuals."""
     search: Search = Field(default_factory=Search)
     """An optional search that replaces `trees`, `split_size` or `bandwidth`."""
 

@@ -13,7 +13,9 @@ from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
 from censusgrid.fit.weights import with_unit_weights
 from censusgrid.krige.nested import REACH, krige_nested
-from censusgrid.krige.variogram import Variogram, variogram_of_rasters
+from censusgrid.krige.ratios import RatioField
+from censusgrid.krige.scattered import ScatteredKriging
+from censusgrid.krige.variogram import DEFAULT_MODEL, Variogram, variogram_of_rasters
 
 _VARIOGRAM_WINDOWS = 16
 Surface = Callable[[int, Pieces], Floats]
@@ -34,13 +36,17 @@ def add_residuals(
     zone_residuals: Floats | None,
     resolution: int,
     windows: Sequence[int],
+    model: str = DEFAULT_MODEL,
 ) -> Kriged:
-    """Kriges what the fit left: residuals of zones or of coarser cells, or else ratios."""
+    """Kriges what the fit left: residuals of zones or of coarser cells, or else ratios.
+
+    `model` names the variogram that is fitted to residuals.
+    """
     join: np.ufunc = np.add
     if zone_residuals is not None:
-        surface, variogram = _from_zones(land, knowledge, zone_residuals)
+        surface, variogram = _from_zones(land, knowledge, zone_residuals, model)
     elif "residual" in next(iter(trend.values())):
-        surface, variogram = _from_cells(land.grid, trend, resolution)
+        surface, variogram = _from_cells(land.grid, trend, resolution, model)
     else:
         surface, variogram, join = _from_ratios(land, knowledge, trend), None, np.multiply
 
@@ -53,21 +59,18 @@ def add_residuals(
 
 
 def _from_ratios(land: Land, knowledge: Knowledge, trend: Windowed) -> Surface:
-    from censusgrid.krige.ratios import RatioField
-
     field = RatioField(land, knowledge.training, trend)
     return lambda _, pieces: field.factor(pieces)
 
 
 def _from_zones(
-    land: Land, knowledge: Knowledge, residuals: Floats
+    land: Land, knowledge: Knowledge, residuals: Floats, model: str
 ) -> tuple[Surface, Variogram | None]:
-    from censusgrid.krige.scattered import ScatteredKriging
-
     known = np.isfinite(residuals)
     if not known.any():
         return lambda _, pieces: np.zeros(len(pieces.cell)), None
-    kriging = ScatteredKriging(knowledge.zone_centres(land.unit_area)[known], residuals[known])
+    centres = knowledge.zone_centres(land.unit_area)
+    kriging = ScatteredKriging(centres[known], residuals[known], model)
 
     def surface(_: int, pieces: Pieces) -> Floats:
         return kriging.predict(knowledge.centres, pieces.unit, *pieces.centres())
@@ -75,10 +78,13 @@ def _from_zones(
     return surface, kriging.variogram
 
 
-def _from_cells(grid: Grid, trend: Windowed, resolution: int) -> tuple[Surface, Variogram]:
+def _from_cells(
+    grid: Grid, trend: Windowed, resolution: int, model: str
+) -> tuple[Surface, Variogram]:
     coarser = grid.coarser(resolution)
     sample = grid.windows[:: -(-len(grid.windows) // _VARIOGRAM_WINDOWS)]
-    variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), coarser)
+    rasters = (trend[window]["residual"] for window in sample)
+    variogram = variogram_of_rasters(rasters, coarser, model)
 
     def surface(window: int, pieces: Pieces) -> Floats:
         frame = grid.frame(window, coarser).padded(REACH)

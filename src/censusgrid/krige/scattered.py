@@ -4,17 +4,23 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from censusgrid.core.arrays import Floats, Ints
-from censusgrid.krige.variogram import Variogram, variogram_of_pairs
+from censusgrid.krige.variogram import DEFAULT_MODEL, Variogram, variogram_of_pairs
 
 NEIGHBOURS = 32
 
 
 class ScatteredKriging:
-    """Targets that share an anchor share its nearest points, and so one system."""
+    """Targets that share an anchor share its nearest points, and so one system.
 
-    def __init__(self, points: Floats, values: Floats, variogram: Variogram | None = None) -> None:
+    PyKrige solves one per target, which is far too slow for millions of cells.
+    """
+
+    def __init__(
+        self, points: Floats, values: Floats, variogram: Variogram | str = DEFAULT_MODEL
+    ) -> None:
+        """Given only the name of a model, it fits the variogram to the values."""
         self._points, self._values, self._tree = points, values, KDTree(points)
-        self.variogram = variogram or self._fitted_variogram()
+        self.variogram = self._fitted(variogram) if isinstance(variogram, str) else variogram
 
     def neighbours(self, anchors: Floats) -> Ints:
         return self._tree.query(anchors, range(1, min(NEIGHBOURS, len(self._points)) + 1))[1]
@@ -38,8 +44,8 @@ class ScatteredKriging:
         """Each target takes the nearest point as its anchor."""
         return self.predict(self._points, self._tree.query(np.stack([x, y], axis=1))[1], x, y)
 
-    def _fitted_variogram(self) -> Variogram:
+    def _fitted(self, model: str) -> Variogram:
         near = self.neighbours(self._points)[:, 1:]
         distance = np.linalg.norm(self._points[near] - self._points[:, None], axis=-1)
         difference = self._values[near] - self._values[:, None]
-        return variogram_of_pairs(distance.ravel(), difference.ravel())
+        return variogram_of_pairs(distance.ravel(), difference.ravel(), model)

@@ -47,9 +47,11 @@ class Forest:
             unseen, tree = self.out_of_bag[index], slice(index, index + 1)
             rows, target = self.rows[unseen], self.target[unseen]
             shuffled = np.random.default_rng([seed, index]).permuted(rows, axis=0)
-            return rise_in_loss(
-                lambda each: np.mean((self.trees.predict(each, tree) - target) ** 2), rows, shuffled
-            )
+
+            def error(variant: Floats) -> float:
+                return float(np.mean((self.trees.predict(variant, tree) - target) ** 2))
+
+            return rise_in_loss(error, rows, shuffled)
 
         tested = [index for index, unseen in enumerate(self.out_of_bag) if len(unseen)]
         by_tree = np.array(list(in_order(rises, tested, threads)) or [np.zeros(self.rows.shape[1])])

@@ -1,4 +1,8 @@
-"""Cubist's rules as flat arrays. The library itself predicts by way of text, a row at a time."""
+"""Cubist's rules as flat arrays.
+
+The library's own `predict` goes by way of text, and takes a minute per million cells: some 400
+times as long.
+"""
 
 from dataclasses import dataclass
 

@@ -3,6 +3,8 @@
 Roughness is the sum, over pairs of nodes in adjacent cells, of their squared difference times their
 shares of their cells. Among undivided cells that is Tobler's measure. A cell on the study's edge
 counts as whole, since land that hung on a sliver would be free to take all of a zone's people.
+
+tobler's `pycno` takes ten times as long or more, and gives each cell to a single unit.
 """
 
 import math

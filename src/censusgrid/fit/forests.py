@@ -61,6 +61,11 @@ class Forest:
 def grow(
     rows: Floats, target: Floats, trees: int, split_size: int, seed: int, threads: int = 1
 ) -> Forest:
+    """Bags scikit-learn's trees.
+
+    Its own forest takes a third longer on few zones, and upsets the process's warning filters when
+    several folds grow at once.
+    """
     rows = np.ascontiguousarray(rows, np.float32)
 
     def one_tree(index: int) -> tuple[DecisionTreeRegressor, Ints]:

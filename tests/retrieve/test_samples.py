@@ -81,10 +81,11 @@ def test_modis_vegetation():
     pytest.importorskip("pyhdf")
     place, path = (10.5, 49.7), "modis/MOD13A2*"
     unmasked = covariate(path, source="modis_ndvi", quality=None)
-    stored = pixels(unmasked, place)
-    assert stored.shape == (185, 219)
-    assert stored[100, 100] * unmasked.scale == pytest.approx(0.6699)
-    assert np.nanmean(stored) == pytest.approx(7830.28, abs=0.005)
+    ndvi = pixels(unmasked, place)
+    assert ndvi.shape == (185, 219)
+    assert ndvi[100, 100] == pytest.approx(0.6699)
+    assert np.nanmean(ndvi) == pytest.approx(0.783028, abs=5e-7)
+    np.testing.assert_equal(pixels(covariate(path, kind="raster", layer="NDVI"), place), ndvi)
     (scene,) = scenes(unmasked, place)
     assert scene.transform @ (0, 0) == pytest.approx((670117.907, 5608858.446), abs=1e-3)
     flags = pixels(covariate(path, kind="raster", layer="pixel reliability"), place)
@@ -98,15 +99,15 @@ def test_modis_temperature():
     pytest.importorskip("pyhdf")
     place, path = (-37, -5), "modis/MOD11A1*"
     spec = covariate(path, source="modis_lst_day")
-    kelvin = pixels(spec, place) * spec.scale + spec.offset + 273.15
+    kelvin = pixels(spec, place) + 273.15
     assert kelvin[600, 100] == pytest.approx(317.10)
     assert (valid(kelvin), np.nanmean(kelvin)) == pytest.approx((333_829, 312.552), abs=1e-3)
     best = {"layer": "QC_Day", "bits": 3, "keep": 0}
     assert valid(pixels(covariate(path, source="modis_lst_day", quality=best), place)) == 251_784
-    night = pixels(covariate(path, source="modis_lst_night"), place) * 0.02
+    night = pixels(covariate(path, source="modis_lst_night"), place) + 273.15
     assert (valid(night), np.nanmean(night)) == pytest.approx((224_088, 293.264), abs=1e-3)
     (scene,) = scenes(spec, place)
-    assert scene.read(Window(100, 600, 3, 2))[0, 0] == 15855
+    assert scene.read(Window(100, 600, 3, 2))[0, 0] == pytest.approx(317.10 - 273.15)
 
 
 def test_elevation():

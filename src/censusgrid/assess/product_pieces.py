@@ -38,7 +38,7 @@ def regrid_product(spec: ComparedProduct, land: Land) -> Lazy[int, Arrays]:
 
         # Where data and study both end within a cell, as on a coast, they are taken to overlap.
         spread_over = np.maximum(with_data, pieces.per_cell(pieces.area))
-        count = spec.scale * ratio(np.nan_to_num(sums).ravel(), spread_over)[cell] * pieces.area
+        count = ratio(np.nan_to_num(sums).ravel(), spread_over)[cell] * pieces.area
         known_share = ratio(known, pieces.per_cell(pieces.habitable)).clip(max=1)
         unknown = (1 - known_share[cell]) * pieces.habitable
         seen = ratio(with_data, spread_over)[cell] * pieces.area

@@ -12,6 +12,8 @@ from censusgrid.config.presets import catalogue_of, ordered_paths
 from censusgrid.errors import InputError
 from censusgrid.retrieve.formats import is_hdf
 
+_WITH_VARIABLES = {".nc", ".nc4", ".h5", ".he5"}
+
 
 class FileOptions(Downloadable):
     """What a file may leave unsaid."""
@@ -19,7 +21,7 @@ class FileOptions(Downloadable):
     crs: str | None = None
     """The file's coordinate system, where it states none or a wrong one."""
     layer: Yearly[str] | None = None
-    """The layer to read, in a vector or HDF4 file that holds several."""
+    """The layer to read, or the variable of a NetCDF or HDF file, where there are several."""
     encoding: Encoding | None = None
     """The encoding of a shapefile's text, where it has no `.cpg` file."""
     where: Where = Field(default_factory=dict)
@@ -30,7 +32,7 @@ class Quality(Section):
     """Flags that say which pixels of each date to trust."""
 
     layer: str
-    """Their layer in an HDF4 file, or the word that marks their file beside each raster."""
+    """Their layer in a NetCDF or HDF file, or the word that marks their file beside each raster."""
     in_place_of: re.Pattern[str] | None = None
     """What that word replaces in the raster's name. Default: the raster's own `layer`."""
     bits: PositiveInt | None = None
@@ -47,9 +49,13 @@ class Source(FileOptions):
     band: Yearly[int] | None = None
     """The band to read, counted from 1, in a raster that holds several."""
     composite: Literal["max", "min", "mean", "median", "sum"] | None = None
-    """How several bands, or several files of one extent, become one value."""
+    """How several bands, or several files of one place, become one value."""
+    scale: float | None = None
+    """Multiplies a raster's stored values. Default: the scale that each file states, or 1."""
+    offset: float | None = None
+    """Is added after `scale`. Default: the offset that each file states, or 0."""
     nodata: float | None = None
-    """A raster value that means no data. Default: the usual ones, such as -9999."""
+    """A stored value that means no data. Default: the usual ones, such as -9999."""
     valid: tuple[float, float] | None = None
     """The lowest and highest stored value that is data."""
     quality: Quality | None = None
@@ -81,9 +87,16 @@ class Source(FileOptions):
             raise ValueError("`quality` needs a `layer` beside it, or `in_place_of`")
         return self
 
+    def packing(self, scale: float, offset: float) -> tuple[float, float]:
+        """The scale and offset to apply, given those that a file states."""
+        given = self.model_dump(include={"scale", "offset"}, exclude_defaults=True)
+        return given.get("scale", scale), given.get("offset", offset)
+
     def flags_file(self, path: str) -> str:
         """The file that holds the quality flags of this one."""
         if self.quality is None or is_hdf(path) or order_of(path):
+            return path
+        if Path(path).suffix.lower() in _WITH_VARIABLES and not self.quality.in_place_of:
             return path
         layers = self.layer.values() if isinstance(self.layer, dict) else [self.layer or ""]
         word = self.quality.in_place_of or re.compile("|".join(map(re.escape, layers)))

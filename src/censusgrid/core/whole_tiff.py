@@ -27,7 +27,7 @@ def writing(path: Path, **profile: Any) -> Iterator[DatasetWriter]:
     with raster:
         yield raster
         # A block that is lost here would read as nodata, so only the log tells of it.
-        with _logged_errors() as errors:
+        with logged_errors() as errors:
             raster.close()
     if errors:
         raise WriteError(path)
@@ -56,14 +56,16 @@ def failing_as_write(path: str | Path) -> Iterator[None]:
 
 
 @contextmanager
-def _logged_errors() -> Iterator[list[str]]:
+def logged_errors() -> Iterator[list[str]]:
+    """Those that GDAL carries on after. Not for use in several threads at once."""
     errors: list[str] = []
 
     def collect(record: logging.LogRecord) -> bool:
         # rasterio logs GDAL's errors as INFO, and its warnings as WARNING.
-        if record.levelno == logging.INFO:
+        is_error = record.levelno == logging.INFO or "IO error" in record.getMessage()
+        if is_error:
             errors.append(record.getMessage())
-        return record.levelno != logging.INFO
+        return not is_error
 
     levels = {logger: logger.level for logger in map(logging.getLogger, _GDAL_LOGGERS)}
     for logger in levels:

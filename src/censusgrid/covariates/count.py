@@ -12,6 +12,6 @@ def renderer(spec: CountCovariate, grid: Grid) -> Renderer:
     scenes = open_scenes(spec, grid.extent())
 
     def render(window: int) -> Floats:
-        return totals(scenes, grid.frame(window))[0][None] * spec.scale
+        return totals(scenes, grid.frame(window))[0][None]
 
     return Renderer([""], "count", scenes[0].pixel_metres(grid.extent()), render)

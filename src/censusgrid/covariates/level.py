@@ -12,6 +12,6 @@ def renderer(spec: RasterCovariate, grid: Grid) -> Renderer:
     scenes = open_scenes(spec, grid.extent())
 
     def render(window: int) -> Floats:
-        return levels(scenes, grid.frame(window))[None] * spec.scale + spec.offset
+        return levels(scenes, grid.frame(window))[None]
 
     return Renderer([""], "level", scenes[0].pixel_metres(grid.extent()), render)

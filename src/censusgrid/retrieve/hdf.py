@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 import rasterio
+from numpy.typing import NDArray
 from rasterio.coords import BoundingBox
+from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
 from censusgrid.errors import InputError, listing
@@ -26,20 +28,22 @@ class Granule:
     dataset: Any
     bounds: BoundingBox
     shape: tuple[int, int]
-    nodata: float | None
+    nodatavals: tuple[float | None]
+    scales: tuple[float]
+    offsets: tuple[float]
     crs = SINUSOIDAL
     count = 1
     indexes = (1,)
+    colorinterp = (ColorInterp.gray,)
+    mask_flag_enums = ((),)
 
     @property
     def transform(self) -> rasterio.Affine:
         return rasterio.transform.from_bounds(*self.bounds, *reversed(self.shape))
 
-    def read(self, band: int, window: Window, masked: bool) -> np.ma.MaskedArray:
-        """Stored values: `scale_factor` divides in some products and multiplies in others."""
+    def read(self, band: int, window: Window) -> NDArray[Any]:
         start, size = (window.row_off, window.col_off), (window.height, window.width)
-        values = self.dataset.get(list(map(int, start)), list(map(int, size)))
-        return np.ma.MaskedArray(values, masked and values == self.nodata)
+        return np.asarray(self.dataset.get(list(map(int, start)), list(map(int, size))))
 
 
 @contextmanager
@@ -56,8 +60,17 @@ def open_granule(path: str, layer: str | None) -> Iterator[Granule]:
             try:
                 dataset = file.select(_named(layer, list(file.datasets()), path))
                 metadata = getattr(file, "StructMetadata.0", "")
-                fill = dataset.attributes().get("_FillValue")
-                yield Granule(dataset, _bounds(metadata, path), tuple(dataset.info()[2]), fill)
+                stated = dataset.attributes()
+                # Some products, such as MOD13, state the divisor in place of the factor.
+                scale = stated.get("scale_factor") or 1
+                yield Granule(
+                    dataset,
+                    _bounds(metadata, path),
+                    tuple(dataset.info()[2]),
+                    (stated.get("_FillValue"),),
+                    (min(scale, 1 / scale),),
+                    (stated.get("add_offset", 0),),
+                )
             finally:
                 file.end()
         except HDF4Error as error:

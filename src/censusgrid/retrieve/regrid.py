@@ -1,21 +1,18 @@
 """Scenes on the cells of a frame. A cell without data is NaN."""
 
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning
 from rasterio.warp import Resampling, reproject
 
 from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.grid import Frame
 from censusgrid.retrieve.overlay import overlay_classes, overlay_levels, overlay_totals
+from censusgrid.retrieve.pooling import pooled
 from censusgrid.retrieve.rasters import Scene
 
 _ROUNDING = 1e-6
-# rasterio silences this for its in-memory rasters itself, but not safely across threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
 def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:
@@ -24,20 +21,17 @@ def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:
         _interpolated(scene, frame)
         if scene.pixel_metres(frame) > 1.1 * frame.size
         else overlay_levels(scene, frame)
-        for scene in scenes
-        if any(True for _ in scene.windows(frame))
+        for scene in pooled(scenes, frame)
     ]
     composite = scenes[0].source.composite
-    if parts and composite in ("max", "min"):
-        means = [ratio(*part, otherwise=np.nan) for part in parts]
-        return (np.fmax if composite == "max" else np.fmin).reduce(means)
     sums, covered = _added(parts, frame.shape)
     return ratio(sums, np.minimum(covered, 1) if composite == "sum" else covered, otherwise=np.nan)
 
 
 def totals(scenes: Sequence[Scene], frame: Frame) -> tuple[Floats, Floats]:
     """Totals with their sum kept, and each cell's share that has data."""
-    sums, covered = _added((overlay_totals(scene, frame) for scene in scenes), frame.shape)
+    parts = (overlay_totals(scene, frame) for scene in pooled(scenes, frame, as_totals=True))
+    sums, covered = _added(parts, frame.shape)
     if scenes[0].source.composite != "sum":
         # Where tiles overlap, they describe the same things.
         sums /= np.where(covered > 1 + _ROUNDING, covered, 1)
@@ -66,7 +60,7 @@ def shares(
 def class_shares(
     scenes: Sequence[Scene], frame: Frame, classes: int, classify: Callable[[Floats], Ints]
 ) -> tuple[Floats, Floats]:
-    parts = (overlay_classes(scene, frame, classes, classify) for scene in scenes)
+    parts = (overlay_classes(scene, frame, classes, classify) for scene in pooled(scenes, frame))
     sums, covered = _added(parts, (classes, *frame.shape))
     return sums / np.maximum(covered, 1), np.minimum(covered, 1)
 

@@ -1,5 +1,5 @@
 # The products that `source:` can name. docs/data-sources.md explains the keys.
-# No address here has been tried against the live service: `censusgrid check --online` does that.
+# No URL here has been tried against the live service: `censusgrid check --online` does that.
 
 servers:
   planetary_computer: https://planetarycomputer.microsoft.com/api
@@ -72,7 +72,32 @@ shared:
   - &ghsl
     licence: CC BY 4.0; European Commission, Joint Research Centre
     years: {first: 1975, last: 2030, step: 5}
-  - &ghsl_tiles {crs: "ESRI:54009", size: 1000000, left: -18041000, top: 9000000, columns: 36}
+  - &ghsl_tiles
+    crs: "ESRI:54009"
+    size: 1000000
+    left: -18041000
+    top: 9000000
+    columns: 36
+    gaps:
+      - R1_C(1|2|3|4|5|6|7|8|9|10|11|12|26|27|28|29|30|31|32|33|34|35|36)
+      - R2_C(1|2|3|4|5|6|7|31|32|33|34|35|36)
+      - R3_C(1|2|3|4|17|33|34|35|36)
+      - R4_C(1|2|3|4|5|6|7|15|16|17|32|33|34|35|36)
+      - R5_C(1|2|3|4|5|6|7|14|15|32|33|34|35|36)
+      - R6_C(1|4|5|6|7|12|14|15|16|33|34|35|36)
+      - R7_C(1|5|6|14|15|34|36)
+      - R8_C(1|2|3|4|5|6|7|14|15|25)
+      - R9_C(4|5|6|7|8|15|25)
+      - R10_C(2|4|6|7|8|16|18|25|27)
+      - R11_C(6|7|8|9|10|16|17|19|25|26|27)
+      - R12_C(7|8|9|10|17|18|19|26|27|28)
+      - R13_C(1|3|4|10|15|16|17|18|19|24|25|26|27|28|35|36)
+      - R14_C(1|2|3|4|5|6|7|8|9|10|15|16|19|22|23|24|26|27|28|35|36)
+      - R15_C(1|2|3|5|6|7|8|9|10|11|15|16|17|18|19|20|21|25|26|27|28|29|30|34|35|36)
+      - R16_C(1|2|3|4|5|6|7|8|9|10|11|12|18|20|21|22|23|25|26|27|28|29|32|33|34|35|36)
+      - R17_C(1|2|3|4|5|6|7|8|10|11|12|13|17|29|30|31|32|33|34|35|36)
+      - R18_C(1|2|3|4|5|6|7|8|9|10|11|27|28|29|30|31|32|33|34|35|36)
+  - &degree_tiles {size: 1, name: "{ns}{lat:02}_00_{ew}{lon:03}"}
   - &landsat
     kind: raster
     composite: median
@@ -172,9 +197,9 @@ products:
     title: Copernicus DEM GLO-90
     route:
       by: file
-      url: "{copernicus_90m}/Copernicus_DSM_COG_30_{ns}{lat:02}_00_{ew}{lon:03}_00_DEM/\
+      url: &glo_90 "{copernicus_90m}/Copernicus_DSM_COG_30_{ns}{lat:02}_00_{ew}{lon:03}_00_DEM/\
         Copernicus_DSM_COG_30_{ns}{lat:02}_00_{ew}{lon:03}_00_DEM.tif"
-      tiling: {size: 1}
+      tiling: {<<: *degree_tiles, index: "{copernicus_90m}/tileList.txt"}
       ranges: true
   copernicus_dem_30:
     <<: *copernicus
@@ -183,7 +208,12 @@ products:
       by: file
       url: "{copernicus_30m}/Copernicus_DSM_COG_10_{ns}{lat:02}_00_{ew}{lon:03}_00_DEM/\
         Copernicus_DSM_COG_10_{ns}{lat:02}_00_{ew}{lon:03}_00_DEM.tif"
-      tiling: {size: 1}
+      tiling:
+        <<: *degree_tiles
+        index: "{copernicus_30m}/tileList.txt"
+        # Land around Armenia and Azerbaijan, which is public only at 90 m.
+        gaps: ["N38_00_E04[5689]", "N39_00_E04[4-9]", "N4[01]_00_E04[3-9]", N40_00_E050]
+      fallback: *glo_90
       ranges: true
   aster:
     title: ASTER GDEM version 3
@@ -197,7 +227,11 @@ products:
     route:
       by: file
       url: "{glad}/GLCLU2000-2020/v2/{year}/{lat:02}{ns}_{lon:03}{ew}.tif"
-      tiling: {size: 10, corner: north_west}
+      tiling:
+        size: 10
+        corner: north_west
+        name: "{lat:02}{ns}_{lon:03}{ew}"
+        index: "{glad}/GLCLU2000-2020/v2/{year}.txt"
       ranges: true
     preset:
       kind: classes
@@ -223,7 +257,10 @@ products:
       url:
         2020: "{worldcover}/v100/2020/map/ESA_WorldCover_10m_2020_v100_{ns}{lat:02}{ew}{lon:03}_Map.tif"
         2021: "{worldcover}/v200/2021/map/ESA_WorldCover_10m_2021_v200_{ns}{lat:02}{ew}{lon:03}_Map.tif"
-      tiling: {size: 3}
+      tiling:
+        size: 3
+        name: "{ns}{lat:02}{ew}{lon:03}"
+        index: "{worldcover}/v100/2020/esa_worldcover_2020_grid.geojson"
       ranges: true
     preset:
       kind: classes

@@ -86,6 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _file(self, data, ranges):
         headers = {"ETag": f'"{hash(data)}"'}
+        if self.headers.get("If-None-Match") == headers["ETag"]:
+            return Reply(304, headers=headers)
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         unchanged = self.headers.get("If-Range", headers["ETag"]) == headers["ETag"]
         if not (wanted and ranges and unchanged):

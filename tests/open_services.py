@@ -24,6 +24,7 @@ TOWN = (-0.04, 52.48, 0.04, 52.52)
 SINUSOIDAL = "+proj=sinu +R=6371007.181 +units=m"
 LAND_TILE = "Copernicus_DSM_COG_30_N52_00_W001_00_DEM"
 DEM = f"/copernicus_90m/{LAND_TILE}/{LAND_TILE}.tif"
+TILE_LIST = "/copernicus_90m/tileList.txt"
 SEARCH = "/planetary_computer/stac/v1/search"
 LIGHTS = "/storage/lights"
 PBF = "/geofabrik/europe/shire-200101.osm.pbf"
@@ -151,10 +152,12 @@ def _planetary_computer(server):
 
 
 def _tiles(server):
-    # East of the meridian lies the sea, for which there is no tile.
+    # East of the meridian lies the sea, by the publisher's list, and there is no tile.
     heights = np.full((1200, 1200), 40, np.float32)
     server.serve(DEM, geotiff(heights, 4326, from_origin(-1, 53, 1 / 1200, 1 / 1200), tiled=True))
     server.serve(DEM.replace("90m", "30m").replace("COG_30", "COG_10"), server.routes[DEM])
+    server.serve(TILE_LIST, f"{LAND_TILE}\n".encode())
+    server.serve(TILE_LIST.replace("90m", "30m"), LAND_TILE.replace("COG_30", "COG_10").encode())
     for tile, left, value in [("60N_010W", -0.25, 250), ("60N_000E", 0, 244)]:
         cover = geotiff(
             np.full((500, 250), value, np.uint8), 4326, from_origin(left, 52.75, 1e-3, 1e-3)

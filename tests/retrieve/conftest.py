@@ -1,13 +1,15 @@
+import time
+from types import SimpleNamespace
+
 import pytest
 from loopback import Server
-
-from censusgrid.retrieve import web
 
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("CENSUSGRID_CACHE", str(tmp_path / "cache"))
     monkeypatch.delenv("CENSUSGRID_MIRROR", raising=False)
+    monkeypatch.delenv("CENSUSGRID_REFRESH", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     return tmp_path / "cache"
 
@@ -16,7 +18,8 @@ def cache(tmp_path, monkeypatch):
 def pauses(monkeypatch):
     """The waits between attempts, which are not sat out."""
     asked = []
-    monkeypatch.setattr(web, "sleep", asked.append)
+    clock = SimpleNamespace(sleep=asked.append, time=time.time)
+    monkeypatch.setattr("urllib3.util.retry.time", clock)
     return asked
 
 

@@ -18,6 +18,9 @@ from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
 from censusgrid.pipeline import prepare
 
+DATASET, REGIONS = "/dataverse/datasets/:persistentId/", "/geofabrik/index-v1.json"
+TOKENS = "/planetary_computer/sas/v1/token/127/modis-061-cogs"
+UNRANGED = {"/glad/GLCLU2000-2020/v2/2020/60N_000E.tif"}
 CELL_KM2 = 0.04
 WEST, EAST = (-0.02, 52.5), (0.02, 52.51)
 
@@ -115,11 +118,12 @@ def test_an_open_study_runs_through_every_fault(services, tmp_path, cache):
     assert "SECRET" not in done.stdout
     assert not leftovers(folder, cache)
 
-    # Neither this study nor another of the same place needs the network again.
+    # Neither this study nor another of the same place downloads anything again.
     services.requests.clear()
     assert "up to date" in run(config).stdout
     prepare(load_study(config), tmp_path / "other")
-    assert not services.requests
+    assert {request.path for request in services.requests if request.status == 200} <= UNRANGED
+    assert not services.asked(SEARCH)
     np.testing.assert_array_equal(layers(tmp_path / "other")[0]["lights"], found["lights"])
 
 
@@ -143,8 +147,15 @@ def test_a_wrong_checksum_stops_the_workflow_and_leaves_nothing(server, tmp_path
     ("source", "path", "answer", "reason"),
     [
         ("npp_viirs_like", LIGHTS, b"damaged", "has the checksum"),
-        ("copernicus_dem_90", DEM, Reply(404), "nothing for the study area"),
+        ("copernicus_dem_90", DEM, Reply(404), "Units lie in this tile"),
         ("copernicus_dem_90", DEM, b"no raster", "no readable GeoTIFF"),
+        ("copernicus_dem_90", DEM, Reply(200), "an empty answer"),
+        ("landscan", "/figshare/files/52669904", b"Too many requests", "no whole raster"),
+        ("npp_viirs_like", DATASET, as_json({"status": "ERROR"}), "no usable listing"),
+        ("osm_roads", REGIONS, as_json({"features": []}), "no usable listing"),
+        ("osm_roads", PBF, b"Too many requests", "no readable file"),
+        ("modis_ndvi", SEARCH, as_json({"code": "Busy"}), "a message in JSON"),
+        ("modis_ndvi", TOKENS, as_json({"code": "Busy"}), "gave no token"),
         ("modis_ndvi", SEARCH, Reply(503), "answered 503"),
         ("modis_ndvi", SEARCH, as_json({"features": []}), "nothing in modis-13A1-061"),
         ("osm_roads", PBF, Reply(404), "europe-200101.osm.pbf answered 404"),

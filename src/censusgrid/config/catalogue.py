@@ -3,14 +3,22 @@
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
 
 from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.downloads import Url
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
 from censusgrid.errors import listing
 from censusgrid.workflow.paths import shipped
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ValueError(f"this is no regular expression: {error}") from None
 
 
 class Tiling(Section):
@@ -28,10 +36,19 @@ class Tiling(Section):
     """The number of columns, where the last is wider than the others."""
     corner: Literal["south_west", "north_west"] = "south_west"
     """The corner that `{ns}{lat}` and `{ew}{lon}` name."""
+    gaps: list[Annotated[str, AfterValidator(_regular_expression)]] = Field(default_factory=list)
+    """Regular expressions for the names of tiles that the product is known to lack."""
+    index: Url | None = None
+    """The publisher's list of tiles, as text. The product is known to lack the others."""
+    name: str = "R{row}_C{column}"
+    """How `gaps` and `index` spell a tile."""
+
+    def lacks(self, name: str) -> bool:
+        return any(re.fullmatch(gap, name) for gap in self.gaps)
 
 
 class FileRoute(Section):
-    """Rasters at addresses that follow from the year and the place."""
+    """Rasters at URLs that follow from the year and the place."""
 
     by: Literal["file"]
     url: Yearly[Url]
@@ -42,6 +59,15 @@ class FileRoute(Section):
     """Whether to ask for only the bytes of the study's window."""
     member: str | None = None
     """The name of the raster in a zip that holds several, with `{year}`."""
+    fallback: Url | None = None
+    """Like `url`, for the tiles in `tiling.gaps`."""
+
+    def falls_back(self, tile: Mapping[str, Any]) -> bool:
+        tiling = self.tiling
+        return bool(self.fallback and tiling and tiling.lacks(tiling.name.format(**tile)))
+
+    def url_with(self, values: Mapping[str, Any]) -> str:
+        return str(self.fallback if self.falls_back(values) else self.url).format(**values)
 
 
 class StacRoute(Section):
@@ -62,6 +88,8 @@ class StacRoute(Section):
     """A regular expression for the part of an id in which versions of one item differ."""
     periods: PositiveInt | None = None
     """How many items a tile has in a full year. Fewer are reported."""
+    complete: bool = True
+    """Whether it is an error if no item covers a unit."""
 
 
 class DataverseRoute(Section):
@@ -133,12 +161,16 @@ class Extract(Section):
             re.sub(r"\W", "_", str(part)) for part in (self.name, self.region, self.year) if part
         )
 
+    def placeholders(self) -> dict[str, Any]:
+        region = quote(self.region or "", safe="")
+        return {"year": self.year, "region": region.lower(), "REGION": region.upper()}
+
 
 class Catalogue(Section):
     """The shipped file, with a study's changes."""
 
     servers: dict[str, Url]
-    """What `{name}` stands for at the start of an address."""
+    """What `{name}` stands for at the start of a URL."""
     products: dict[Name, Product]
     """By the name that `source` takes."""
     sets: dict[Name, dict[Name, dict[str, Any]]]

@@ -19,7 +19,7 @@ TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 def _web_address(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError("an address starts with https:// or http://. For a file, use `path`")
+        raise ValueError("a URL starts with https:// or http://. For a file, use `path`")
     return text
 
 
@@ -50,7 +50,7 @@ def file_name(url: str) -> str:
 
 
 def public(url: str) -> str:
-    """The address without its password and query, where tokens live."""
+    """The URL without its password and query, where tokens live."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 

@@ -13,7 +13,7 @@ from typing import IO
 from censusgrid.config.downloads import TARBALLS
 from censusgrid.errors import InputError
 
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 MAX_UNPACKED_BYTES = 200e9
 _CHUNK_BYTES = 2**22
 _SPARE_BYTES = 2**28
@@ -33,8 +33,8 @@ def unpack(archive: Path, name: str, folder: Path) -> None:
                     # Only a zip says beforehand how much it holds.
                     _check_size(name, folder, written, len(chunk))
                     written += file.write(chunk)
-    except (*_DAMAGE, RuntimeError) as error:
-        raise InputError(f"Cannot unpack {name}: {error}. Delete {archive} to retry.") from None
+    except (*DAMAGE, RuntimeError) as error:
+        raise InputError(f"Cannot unpack {name}: {error}.") from None
 
 
 def _check_size(name: str, folder: Path, written: int, more: int) -> None:

@@ -1,7 +1,7 @@
 """The study area in the terms in which products are asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,9 @@ class Area:
     """West, south, east and north of each window. None crosses 180°."""
     places: Floats
     """Longitudes and latitudes spread over the units."""
+    units: Shapes = field(default_factory=lambda: np.empty(0, object))
+    crs: str = DEGREES
+    """That of the units."""
 
     @classmethod
     def of(cls, grid: Grid, units: Shapes) -> Self:
@@ -45,7 +48,8 @@ class Area:
         lattice = shapely.points(*np.meshgrid(across, up)).ravel()
         inside = np.unique(shapely.STRtree(lattice).query(units, predicate="intersects")[1])
         points = np.concatenate([lattice[inside], shapely.point_on_surface(units)])
-        return cls(boxes, np.transpose(to_degrees.transform(*shapely.get_coordinates(points).T)))
+        places = np.transpose(to_degrees.transform(*shapely.get_coordinates(points).T))
+        return cls(boxes, places, units, grid.crs)
 
     def hulls(self) -> list[Box]:
         """The bounding box, or one for each side of 180°."""
@@ -58,6 +62,16 @@ class Area:
         """The positions of the shapes, in degrees, that may reach a window."""
         tree = shapely.STRtree(shapely.box(*np.transpose(self.boxes)))
         return np.unique(tree.query(shapes)[0])
+
+    def has_units_in(self, box: Box, crs: str) -> bool:
+        outline = shapely.segmentize(shapely.box(*box), (box[2] - box[0]) / _SAMPLES_ACROSS)
+        to_units = transformer(crs, self.crs)
+        ring = np.transpose(to_units.transform(*shapely.get_coordinates(outline).T))
+        # A box at the edge of a world map lies partly off the Earth.
+        ring = ring[np.isfinite(ring).all(axis=1)]
+        if len(ring) < 4:
+            return False
+        return bool(shapely.intersects(shapely.make_valid(shapely.Polygon(ring)), self.units).any())
 
 
 def hull(boxes: Sequence[Box]) -> Box:

@@ -1,7 +1,5 @@
 """What an order would download, and whether its server answers."""
 
-from dataclasses import replace
-
 from censusgrid.config.catalogue import Extract
 from censusgrid.config.downloads import Download, public
 from censusgrid.config.fields import undated
@@ -10,9 +8,9 @@ from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.cache import Cache, NotCachedError
 from censusgrid.retrieve.cropping import window_key
 from censusgrid.retrieve.downloads import Remote, at_hand, remotes_of
-from censusgrid.retrieve.extracts import known_absent
+from censusgrid.retrieve.extracts import absence_key
 from censusgrid.retrieve.routes import locate
-from censusgrid.retrieve.web import AbsentError, Link, get_size
+from censusgrid.retrieve.web import AbsentError, get_range
 
 
 def availability(order: Download | Extract, area: Area | None, cache: Cache) -> str:
@@ -32,7 +30,7 @@ def availability(order: Download | Extract, area: Area | None, cache: Cache) -> 
         remote
         for remote in remotes
         if not (area and cache.find(window_key(remote, area)))
-        and not (at_hand(remote, cache) or known_absent(remote, cache))
+        and not (at_hand(remote, cache) or cache.find(absence_key(remote)))
     ]
     if lacking:
         links = listing((remote.link for remote in lacking), 1)
@@ -45,21 +43,17 @@ def availability(order: Download | Extract, area: Area | None, cache: Cache) -> 
 
 
 def _answers(remotes: list[Remote], every_one: bool) -> list[str]:
-    """Of a product's many files, one that answers shows that the address is right."""
-    candidates = [replace(each, link=link) for each in remotes for link in _links(each)]
-    answers = []
-    for remote in candidates:
+    """Of a product's many files, one that answers shows that the URL is right."""
+    links, answers = [link for remote in remotes for link in remote.links()], []
+    for link in links:
         try:
-            size = get_size(remote.link)
+            # One byte, since signed URLs often refuse HEAD.
+            size = get_range(link, 0, 1)[1].size
         except AbsentError:
-            if every_one or remote is candidates[-1]:
+            if every_one or link is links[-1]:
                 raise
             continue
-        answers.append(f"{remote.link} answers" + (f" ({size / 1e6:,.1f} MB)" if size else ""))
+        answers.append(f"{link} answers" + (f" ({size / 1e6:,.1f} MB)" if size else ""))
         if not every_one:
             break
     return answers
-
-
-def _links(remote: Remote) -> list[Link]:
-    return [remote.link, *remote.fallbacks]

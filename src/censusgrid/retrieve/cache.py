@@ -1,4 +1,4 @@
-"""The folder of downloads that studies share. An entry is whole or absent, and never changes."""
+"""The folder of downloads that studies share. An entry is whole or absent."""
 
 import fcntl
 import glob
@@ -8,19 +8,24 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from platformdirs import user_cache_path
 
 from censusgrid.config.downloads import digest, public
 from censusgrid.core.files import DRAFT_PREFIX
-from censusgrid.errors import InputError
-from censusgrid.retrieve.web import Link, get_json
+from censusgrid.errors import InputError, lacks_space
+from censusgrid.retrieve.web import FetchError, Link, Version, get_json
 
-_RECORD = ".record.json"
+T = TypeVar("T")
+
+# The second is that of the first release, which kept whatever a server sent.
+_RECORDS = ".entry.json", ".record.json"
+_MISREAD = LookupError, TypeError, ValueError, AttributeError
 
 
 class NotCachedError(Exception):
@@ -37,15 +42,18 @@ class Record:
     date: str
     window: bool = False
     """Whether the file, and so its checksum, is only the study's part of what is at `url`."""
+    version: Version | None = None
+    """None for a file that nothing has opened or checked."""
 
     @classmethod
-    def of(cls, path: Path, url: str, window: bool = False) -> Self:
+    def of(cls, path: Path, url: str, version: Version, window: bool = False) -> Self:
         date = datetime.now(UTC).isoformat(timespec="seconds")
-        return cls(public(url), checksum(path), path.stat().st_size, date, window)
+        return cls(public(url), checksum(path), path.stat().st_size, date, window, version)
 
 
 @dataclass(frozen=True)
 class Entry:
+    key: str
     path: Path
     record: Record
 
@@ -55,20 +63,26 @@ def checksum(path: Path, algorithm: str = "sha256") -> str:
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
+def intact(entry: Entry) -> bool:
+    return checksum(entry.path) == entry.record.sha256
+
+
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
     """A draft that takes the place of `folder` once the block has succeeded."""
     prefix = f"{DRAFT_PREFIX}{folder.name}.draft-"
     for abandoned in folder.parent.glob(f"{glob.escape(prefix)}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    draft = folder.with_name(f"{prefix}{os.getpid()}")
+    draft, replaced = (folder.with_name(f"{prefix}{os.getpid()}{end}") for end in ("", "-old"))
     draft.mkdir(parents=True)
     try:
         yield draft
-        shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            folder.rename(replaced)
         draft.rename(folder)
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        for leftover in (draft, replaced):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,10 @@ class Cache:
     folder: Path
     mirror: Path | None = None
     online: bool = True
+    refresh: bool = False
+    """Whether to fetch anew all that no checksum pins."""
+    unreachable: set[str] = field(default_factory=set, compare=False)
+    """The servers that did not answer when asked about changes, and are not waited for again."""
 
     @classmethod
     def from_environment(cls, online: bool = True) -> Self:
@@ -84,54 +102,92 @@ class Cache:
         mirror = Path(text).expanduser() if text else None
         if mirror and not mirror.is_dir():
             raise InputError(f"CENSUSGRID_MIRROR is {mirror.absolute()}, which is no folder.")
-        return cls(Path(folder).expanduser(), mirror, online)
+        refresh = os.environ.get("CENSUSGRID_REFRESH", "") not in ("", "0")
+        return cls(Path(folder).expanduser(), mirror, online, refresh)
 
-    def find(self, key: str) -> Entry | None:
-        """A mirror may be a copy of a cache."""
-        for root in filter(None, [self.mirror, self.folder]):
-            if (root / key / _RECORD).exists():
-                name, record = json.loads((root / key / _RECORD).read_bytes())
-                if (path := root / key / name).exists() and path.stat().st_size == record["bytes"]:
-                    return Entry(path, Record(**record))
+    def find(self, key: str, usable: Callable[[Entry], bool] = bool) -> Entry | None:
+        """A mirror may be a copy of a cache. An entry that cannot be read is not there."""
+        for root, kept_as in product(filter(None, [self.mirror, self.folder]), _RECORDS):
+            with suppress(OSError, *_MISREAD):
+                name, record = json.loads((root / key / kept_as).read_bytes())
+                version = record.get("version") and Version(**record["version"])
+                entry = Entry(key, root / key / name, Record(**record | {"version": version}))
+                if entry.path.stat().st_size == entry.record.bytes and usable(entry):
+                    return entry
         return None
 
-    def get(self, key: str, name: str, make: Callable[[Path], Record]) -> Entry:
+    def mirrors(self, entry: Entry) -> bool:
+        """What comes from the mirror is never checked against the web."""
+        return entry.path.parent != self.folder / entry.key
+
+    def get(
+        self,
+        key: str,
+        name: str,
+        make: Callable[[Path], Record],
+        usable: Callable[[Entry], bool] = intact,
+        outdated: Callable[[Record], bool] = lambda _: False,
+    ) -> Entry:
         """Of several jobs that want one entry, the first makes it and the others wait."""
-        if entry := self.find(key):
-            return entry
+        kept = self.find(key, usable)
+        if kept and (self.mirrors(kept) or not self.online or not outdated(kept.record)):
+            return kept
         if not self.online:
             raise NotCachedError
-        with self._lock(key):
-            if entry := self.find(key):
+        with self._writing(key):
+            if (entry := self.find(key, usable)) and entry != kept:
                 return entry
             with building(self.folder / key) as draft:
                 record = make(draft / name)
-                (draft / _RECORD).write_text(json.dumps([name, asdict(record)]), encoding="utf-8")
-        return Entry(self.folder / key / name, record)
+                (draft / _RECORDS[0]).write_text(json.dumps([name, asdict(record)]), "utf-8")
+        return Entry(key, self.folder / key / name, record)
 
-    def answer(self, url: str, ask: Callable[[], Any] | None = None, question: object = "") -> Any:
-        """A service's JSON, kept so that a study sees the same listing each time."""
+    def discard(self, entry: Entry) -> None:
+        if not self.mirrors(entry):
+            shutil.rmtree(entry.path.parent, ignore_errors=True)
+
+    def answer(
+        self,
+        url: str,
+        read: Callable[[Any], T],
+        ask: Callable[[], Any] | None = None,
+        question: object = "",
+    ) -> T:
+        """What `read` makes of a service's listing. Only a listing that it accepts is kept."""
+        readings = []
+
+        def usable(entry: Entry) -> bool:
+            with suppress(FetchError):
+                readings.append(read(json.loads(entry.path.read_bytes())))
+                return True
+            return False
 
         def make(path: Path) -> Record:
-            path.write_text(json.dumps(ask() if ask else get_json(Link(url))), encoding="utf-8")
-            return Record.of(path, url)
+            try:
+                readings.append(read(listed := ask() if ask else get_json(Link(url))))
+            except _MISREAD as error:
+                raise FetchError(f"{public(url)} gave no usable listing: {error!r}.") from None
+            path.write_text(json.dumps(listed), encoding="utf-8")
+            return Record.of(path, url, Version())
 
-        entry = self.get(f"listings/{digest(url, question)}", "listing.json", make)
-        return json.loads(entry.path.read_bytes())
+        key = f"listings/{digest(url, question)}"
+        self.get(key, "listing.json", make, usable, lambda _: self.refresh)
+        return readings[-1]
 
     @contextmanager
-    def _lock(self, key: str) -> Iterator[None]:
+    def _writing(self, key: str) -> Iterator[None]:
         path = self.folder / "locks" / Path(key).name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            lock = path.open("a")
+            with path.open("a") as lock:
+                # Some clusters' file systems have no locks, but drafts are each process's own.
+                with suppress(OSError):
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
         except OSError as error:
+            if lacks_space(error) or not error.filename:
+                raise
             raise InputError(
                 f"Cannot write to the cache {self.folder}: {error.strerror}. "
                 "Set CENSUSGRID_CACHE to another folder."
             ) from None
-        with lock:
-            # Some clusters' file systems have no locks, but drafts are each process's own.
-            with suppress(OSError):
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            yield

@@ -1,10 +1,12 @@
-"""The study's window of a remote raster, with its stored values untouched."""
+"""The study's window of a remote raster, with its stored values and their meaning untouched."""
 
 import math
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import rasterio
+from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.windows import Window, subdivide
 
@@ -13,9 +15,9 @@ from censusgrid.core.geotiff import bounded_cache
 from censusgrid.core.whole_tiff import failing_as_write, writing
 from censusgrid.retrieve.area import Area, hull, projected_box
 from censusgrid.retrieve.cache import Cache, Entry, Record
-from censusgrid.retrieve.downloads import Remote, at_hand, obtain
+from censusgrid.retrieve.downloads import Remote, at_hand, is_outdated, obtain
 from censusgrid.retrieve.ranges import NoRangesError, open_in_place
-from censusgrid.retrieve.web import FetchError
+from censusgrid.retrieve.web import FetchError, Version
 
 _BLOCK = 256
 _MARGIN_PIXELS = 2
@@ -31,9 +33,9 @@ def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
     def make(path: Path) -> Record:
         if remote.ranges and not at_hand(remote, cache):
             try:
-                with open_in_place(remote.link) as raster:
+                with open_in_place(remote.link) as (raster, version):
                     _crop(raster, area, path)
-                return Record.of(path, remote.link.url, window=True)
+                return Record.of(path, remote.link.url, version, window=True)
             except NoRangesError:
                 pass
         whole = obtain(remote, cache)
@@ -43,14 +45,17 @@ def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
             ) as raster:
                 _crop(raster, area, path)
         except (RasterioError, zipfile.BadZipFile):
-            raise FetchError(f"{remote.link} gave no GeoTIFF. Delete {whole.path}.") from None
-        return Record.of(path, whole.record.url, window=True)
+            cache.discard(whole)
+            raise FetchError(f"{remote.link} gave no readable GeoTIFF.") from None
+        version = whole.record.version or Version(whole.record.bytes)
+        return Record.of(path, whole.record.url, version, window=True)
 
+    key, name = window_key(remote, area), f"{Path(remote.name).stem}.tif"
     try:
         with bounded_cache():
-            return cache.get(window_key(remote, area), f"{Path(remote.name).stem}.tif", make)
+            return cache.get(key, name, make, outdated=partial(is_outdated, remote, cache))
     except RasterioError as error:
-        raise FetchError(f"{remote.link} is no readable GeoTIFF: {error}") from None
+        raise FetchError(f"{remote.link} gave no readable GeoTIFF: {error}") from None
 
 
 def _raster_in(path: Path, pattern: str) -> str:
@@ -72,13 +77,18 @@ def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:
     profile |= {"width": window.width, "height": window.height}
     profile |= {"transform": raster.window_transform(window), "bigtiff": "if_safer"}
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "compress": "zstd"}
+    masked = MaskFlags.per_dataset in raster.mask_flag_enums[0]
     with writing(path, zstd_level=1, **profile, **layout) as target:
+        target.scales, target.offsets = raster.scales, raster.offsets
         # From top to bottom, since going back in a zip means inflating it anew.
         for strip in subdivide(window, _BLOCK, window.width):
             place = Window(0, strip.row_off - window.row_off, strip.width, strip.height)
             values = raster.read(window=strip)
+            mask = raster.dataset_mask(window=strip) if masked else None
             with failing_as_write(path):
                 target.write(values, window=place)
+                if masked:
+                    target.write_mask(mask, window=place)
 
 
 def _window(raster: rasterio.DatasetReader, area: Area) -> Window | None:

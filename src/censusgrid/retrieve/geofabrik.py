@@ -1,5 +1,7 @@
 """Choose the OpenStreetMap extract that holds the study."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 from shapely.geometry import shape
@@ -19,9 +21,7 @@ _ENOUGH = 0.995
 def geofabrik_remotes(
     route: GeofabrikRoute, year: int | None, region: str | None, area: Area, cache: Cache
 ) -> tuple[list[Remote], list[str]]:
-    features = cache.answer(route.url)["features"]
-    regions = {each["properties"]["id"]: each["properties"] for each in features}
-    outlines = {each["properties"]["id"]: shape(each["geometry"]) for each in features}
+    regions, outlines = cache.answer(route.url, _regions)
     covered = {
         name: float(np.mean(shapely.intersects_xy(outline, *area.places.T)))
         for name, outline in outlines.items()
@@ -46,3 +46,10 @@ def geofabrik_remotes(
     outside = 1 - covered[region]
     note = f"{100 * outside:.2g} % of the study lies outside the extract {region}"
     return [Remote(first, file_name(first.url), fallbacks=tuple(others))], [note] * (outside > 0)
+
+
+def _regions(index: Any) -> tuple[dict[str, Any], dict[str, shapely.Geometry]]:
+    if not (features := {each["properties"]["id"]: each for each in index["features"]}):
+        raise ValueError("no regions")
+    outlines = {name: shape(each["geometry"]) for name, each in features.items()}
+    return {name: each["properties"] for name, each in features.items()}, outlines

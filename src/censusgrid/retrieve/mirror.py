@@ -6,6 +6,7 @@ from pathlib import Path
 from censusgrid.config.downloads import file_name
 from censusgrid.errors import InputError
 from censusgrid.retrieve.cache import Entry, Record, checksum
+from censusgrid.retrieve.web import Version
 
 
 def find_in_mirror(mirror: Path, url: str, sha256: str | None) -> Entry | None:
@@ -19,7 +20,7 @@ def find_in_mirror(mirror: Path, url: str, sha256: str | None) -> Entry | None:
         candidates = sorted(mirror.rglob("*"), key=lambda path: path.name != file_name(url))
     for path in filter(Path.is_file, candidates):
         if checksum(path) == sha256:
-            return Entry(path, Record.of(path, url))
+            return Entry("", path, Record.of(path, url, Version()))
     return None
 
 

@@ -2,38 +2,47 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from censusgrid.retrieve.cache import Record
+from censusgrid.retrieve.cache import Cache, Entry
 
 _FILE = ".provenance.json"
 _COLUMNS = ["source", "url", "sha256", "bytes", "date", "window", "licence", "note"]
 
 
-def write_provenance(folder: Path, records: Iterable["Record"], notes: Iterable[str] = ()) -> None:
-    rows = [*map(asdict, records), *({"note": note} for note in notes)]
-    (folder / _FILE).write_text(json.dumps(rows), encoding="utf-8")
+def row_of(entry: Entry) -> dict[str, Any]:
+    """The date stays in the cache, so that the same download always gives the same bytes."""
+    facts = {name: getattr(entry.record, name) for name in ("url", "sha256", "bytes", "window")}
+    return facts | {"key": entry.key}
+
+
+def write_provenance(folder: Path, rows: list[dict[str, Any]], notes: Iterable[str] = ()) -> None:
+    text = json.dumps([*rows, *({"note": note} for note in notes)])
+    (folder / _FILE).write_text(text, encoding="utf-8")
 
 
 def notes_on(folder: str | Path) -> list[str]:
-    return [row["note"] for row in _rows(folder) if "note" in row]
+    return [row["note"] for row in rows_of(folder) if "note" in row]
 
 
 def records_of(folder: str | Path) -> list[dict[str, Any]]:
-    return [row for row in _rows(folder) if "note" not in row]
+    """The files that were read, which leaves out tiles that were absent or missed the study."""
+    return [row for row in rows_of(folder) if row.get("bytes")]
 
 
-def _rows(folder: str | Path) -> list[dict[str, Any]]:
+def rows_of(folder: str | Path) -> list[dict[str, Any]]:
     return list(json.loads(Path(folder, _FILE).read_bytes()))
 
 
 def tabulate(
     folders: Iterable[str | Path], licences: Iterable[str | None]
 ) -> Iterator[Sequence[object]]:
+    cache = Cache.from_environment(online=False)
     yield _COLUMNS
     for folder, licence in zip(map(Path, folders), licences, strict=True):
-        shared = {"source": folder.name, "licence": licence}
-        yield from ([(row | shared).get(name) for name in _COLUMNS] for row in _rows(folder))
+        for row in [*records_of(folder), *({"note": note} for note in notes_on(folder))]:
+            row |= {"source": folder.name, "licence": licence}
+            if "key" in row and (entry := cache.find(row["key"])):
+                row["date"] = entry.record.date
+            yield [row.get(name) for name in _COLUMNS]

@@ -1,6 +1,6 @@
 """A file on a server, of which only the bytes that are read travel.
 
-GDAL's own /vsicurl/ would put signed addresses in its messages, and have its own retries.
+GDAL's own /vsicurl/ would put signed URLs in its messages, and have its own retries.
 """
 
 import io
@@ -11,7 +11,7 @@ from functools import lru_cache
 import rasterio
 from rasterio.errors import RasterioError
 
-from censusgrid.retrieve.web import FetchError, Link, get_range
+from censusgrid.retrieve.web import FetchError, Link, Version, get_range
 
 _BLOCK_BYTES = 2**18
 _KEPT_BLOCKS = 64
@@ -24,17 +24,17 @@ class NoRangesError(FetchError):
 class _Blocks:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self.size: int | None = None
+        self.version = Version()
         self.failure: FetchError | None = None
         self.get = lru_cache(_KEPT_BLOCKS)(self._get)
 
     def _get(self, index: int) -> bytes:
-        answer = get_range(self._link, index * _BLOCK_BYTES, (index + 1) * _BLOCK_BYTES)
-        if answer is None:
+        data, version = get_range(self._link, index * _BLOCK_BYTES, (index + 1) * _BLOCK_BYTES)
+        if data is None:
             raise NoRangesError(f"{self._link} does not send parts of files.")
-        if self.size not in (None, answer[1]):
+        if self.version not in (Version(), version):
             raise FetchError(f"{self._link} changed while it was being read.")
-        data, self.size = answer
+        self.version = version
         return data
 
 
@@ -42,7 +42,7 @@ class _File(io.BytesIO):
     """Only a position: the bytes are in the blocks."""
 
     def __init__(self, blocks: _Blocks) -> None:
-        self._blocks, self._size = blocks, blocks.size or 0
+        self._blocks, self._size = blocks, blocks.version.size or 0
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return super().seek(offset + [0, self.tell(), self._size][whence])
@@ -64,7 +64,7 @@ class _File(io.BytesIO):
 
 
 @contextmanager
-def open_in_place(link: Link) -> Iterator[rasterio.DatasetReader]:
+def open_in_place(link: Link) -> Iterator[tuple[rasterio.DatasetReader, Version]]:
     blocks, name = _Blocks(link), "remote.tif"
     blocks.get(0)
 
@@ -75,7 +75,7 @@ def open_in_place(link: Link) -> Iterator[rasterio.DatasetReader]:
 
     try:
         with rasterio.open(name, driver="GTiff", opener=opener) as raster:
-            yield raster
+            yield raster, blocks.version
     except RasterioError:
         if blocks.failure is None:
             raise

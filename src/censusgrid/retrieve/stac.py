@@ -1,27 +1,32 @@
 """Search a STAC service, and sign what it names."""
 
+import json
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
+import numpy as np
 import shapely
+from planetary_computer.sas import SASToken
+from pydantic import ValidationError
+from pystac_client import ItemSearch
+from pystac_client.stac_api_io import StacApiIO
 
 from censusgrid.config.catalogue import StacRoute
 from censusgrid.config.downloads import file_name, public
 from censusgrid.errors import listing
-from censusgrid.retrieve.area import Area
+from censusgrid.retrieve.area import Area, Box
 from censusgrid.retrieve.cache import Cache
 from censusgrid.retrieve.downloads import Remote
 from censusgrid.retrieve.web import FetchError, Link, get_json
 
 _PAGE_ITEMS = 1000
-_RENEWAL = timedelta(seconds=60)
+_RENEWAL_SECONDS = 60
+_SMALLEST_SEARCH_DEGREES = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,59 +44,105 @@ class Item:
         assets = {name: _https(each["href"], base) for name, each in feature["assets"].items()}
         return cls(feature["id"], int(start[:4]), feature["bbox"], assets)
 
+    def outline(self) -> shapely.Geometry:
+        half = len(self.bbox) // 2
+        (west, south), (east, north) = self.bbox[:2], self.bbox[half : half + 2]
+        spans = [(west, east)] if west <= east else [(west, 180), (-180, east)]
+        return shapely.union_all([shapely.box(start, south, stop, north) for start, stop in spans])
+
 
 class Signer:
-    """Appends a token, of which there is one per container until shortly before it expires."""
+    """Appends a token, of which there is one per container until shortly before it expires.
+
+    `planetary_computer.sign` would ask for it with no timeout, and not at the route's `token`.
+    """
 
     def __init__(self, service: str) -> None:
         self._service = service
-        self._tokens: dict[str, tuple[str, datetime]] = {}
+        self._tokens: dict[Link, SASToken] = {}
         self._lock = threading.Lock()
 
     def __call__(self, url: str) -> str:
         parts = urlsplit(url)
         account, container = parts.netloc.split(".")[0], parts.path.split("/")[1]
-        service = self._service.format(account=account, container=container)
+        link = Link(self._service.format(account=account, container=container))
         with self._lock:
-            token, expiry = self._tokens.get(service, ("", datetime.now(UTC)))
-            if expiry - _RENEWAL < datetime.now(UTC):
-                answer = get_json(Link(service))
-                token, expiry = answer["token"], datetime.fromisoformat(answer["msft:expiry"])
-                self._tokens[service] = token, expiry
-        return f"{url}{'&' if parts.query else '?'}{token}"
+            if link not in self._tokens or self._tokens[link].ttl() < _RENEWAL_SECONDS:
+                try:
+                    self._tokens[link] = SASToken.model_validate(get_json(link))
+                except ValidationError:
+                    raise FetchError(f"{link} gave no token.") from None
+            return str(self._tokens[link].sign(url).href)
 
 
-def search(url: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+class _Pages(StacApiIO):
+    """By itself, pystac-client takes an error in JSON for the last page, and follows a loop."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__()
+        self._url, self._asked = url, set[str]()
+
+    def request(
+        self,
+        href: str,
+        method: str | None = None,
+        headers: dict[str, str] | None = None,
+        parameters: dict[str, Any] | None = None,
+    ) -> str:
+        link = Link(urljoin(self._url, href))
+        if (question := repr([link.url, headers, parameters])) in self._asked:
+            raise FetchError(f"{link} repeats a page of its results.")
+        self._asked.add(question)
+        page = get_json(link, parameters if method == "POST" else None, headers)
+        if "features" not in page:
+            raise FetchError(f"{link} gave a message in JSON, not a page of results.")
+        return json.dumps(page)
+
+
+def search(url: str, query: dict[str, Any]) -> list[dict[str, Any]]:
     """The features of every page."""
-    body: dict[str, Any] | None = query
-    asked = []
-    while (url, body) not in asked:
-        asked.append((url, body))
-        page = get_json(Link(url), body)
-        yield from page["features"]
-        link = next((link for link in page.get("links", []) if link["rel"] == "next"), None)
-        if link is None or not page["features"]:
-            return
-        url, body = urljoin(url, link["href"]), None
-        if link.get("method") == "POST":
-            body = (query if link.get("merge") else {}) | link.get("body", {})
-    raise FetchError(f"{public(url)} repeats a page of its results.")
+    features = list(ItemSearch(url, stac_io=_Pages(url), **query).items_as_dicts())
+    if len(features) != _PAGE_ITEMS:
+        return features
+    # Exactly one full page may be a service's failure to page, so each half is searched.
+    west, south, east, north = query["bbox"]
+    if max(east - west, north - south) < _SMALLEST_SEARCH_DEGREES:
+        raise FetchError(f"{public(url)} gives only the first page of its results.")
+    x, y = (west + east) / 2, (south + north) / 2
+    halves = [(west, south, x, north), (x, south, east, north)]
+    if east - west < north - south:
+        halves = [(west, south, east, y), (west, y, east, north)]
+    return [feature for half in halves for feature in search(url, query | {"bbox": half})]
 
 
 def stac_remotes(
     route: StacRoute, year: int | None, area: Area, cache: Cache
 ) -> tuple[list[Remote], list[str]]:
     """The assets of the year's items, and notes on those that are missing."""
+
+    def read(box: Box, features: list[dict[str, Any]]) -> list[Item]:
+        """Gaps are often an outage, so such an answer must not reach the cache."""
+        if not (items := chosen([Item.of(each, route.url) for each in features], route, year)):
+            raise FetchError(
+                f"{public(route.url)} has nothing in {route.collection} for the study."
+            )
+        places = area.places[shapely.intersects_xy(shapely.box(*box), *area.places.T)]
+        covered = shapely.union_all([item.outline() for item in items])
+        if route.complete and len(bare := places[~shapely.intersects_xy(covered, *places.T)]):
+            raise FetchError(
+                f"{public(route.url)} has nothing in {route.collection} for the units at "
+                f"{listing(bare[0].round(2))}. If that is sea, set the route's `complete: false`."
+            )
+        return [item for item in items if len(area.touches(np.array([item.outline()])))]
+
     items, notes = [], []
     for box in area.hulls():
         query = {"collections": [route.collection], "bbox": box, "limit": _PAGE_ITEMS}
         if year:
             query["datetime"] = f"{year}-01-01T00:00:00Z/{year}-12-31T23:59:59Z"
-        features = cache.answer(route.url, partial(_found, route.url, query), query)
-        if len(features) == _PAGE_ITEMS:
-            notes.append("the search gave exactly one full page, so it may have been cut short")
-        items += [Item.of(feature, route.url) for feature in features]
-    items = [item for item in chosen(items, route, year) if _reaches(item, area)]
+        ask = partial(search, route.url, query)
+        items += cache.answer(route.url, partial(read, box), ask, query)
+    items = chosen(items, route, year)
     if route.periods:
         # Items of one tile share their outline, up to rounding.
         tiles = Counter(tuple(round(edge) for edge in item.bbox) for item in items)
@@ -107,7 +158,8 @@ def stac_remotes(
             if asset not in item.assets:
                 raise FetchError(f"{item.id} has no asset {asset}, only {listing(item.assets)}.")
             name = file_name(f"/{item.id}_{asset}.tif")
-            remotes.append(Remote(Link(item.assets[asset], sign), name, ranges=True))
+            link = Link(item.assets[asset], sign)
+            remotes.append(Remote(link, name, ranges=True, versioned=True))
     return remotes, notes
 
 
@@ -119,19 +171,6 @@ def chosen(items: list[Item], route: StacRoute, year: int | None) -> list[Item]:
         if item.id.startswith(route.id_prefix) and year in (None, item.year)
     }
     return list(newest.values())
-
-
-def _found(url: str, query: dict[str, Any]) -> list[dict[str, Any]]:
-    # An empty answer is often an outage, so it must not reach the cache.
-    if not (features := list(search(url, query))):
-        raise FetchError(f"{public(url)} has nothing in {query['collections'][0]} for this study.")
-    return features
-
-
-def _reaches(item: Item, area: Area) -> bool:
-    half = len(item.bbox) // 2
-    (west, south), (east, north) = item.bbox[:2], item.bbox[half : half + 2]
-    return west > east or len(area.touches(shapely.box([west], south, east, north))) > 0
 
 
 def _https(href: str, base: str) -> str:

@@ -1,0 +1,104 @@
+"""Whether a download opens as the file that its name promises. Readers are imported on use."""
+
+import gzip
+import struct
+import tarfile
+import warnings
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from censusgrid.config.downloads import TARBALLS
+from censusgrid.retrieve.archives import DAMAGE
+from censusgrid.retrieve.web import HEAD_BYTES, stand_in
+
+
+def flaw_of(path: Path, member: str | None) -> str | None:
+    """What is wrong with the file. `member` tells the format of one whose name does not."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    # A shapefile's note of its encoding is often empty.
+    if path.suffix.lower() != ".cpg" and (instead := stand_in(head)):
+        return f"{instead}, not the file"
+    for name in [".zip"] * head.startswith(b"PK\3\4") + [path.name, member or ""]:
+        for endings, (kind, is_whole) in _FORMATS.items():
+            if name.lower().endswith(endings):
+                with warnings.catch_warnings(), suppress(*DAMAGE, ValueError, struct.error):
+                    warnings.simplefilter("ignore")
+                    if is_whole(path):
+                        return None
+                return f"no whole {kind}: the file is cut short, or of another kind"
+    return None
+
+
+def _zip(path: Path) -> bool:
+    # GDAL knows more methods of compression than Python does.
+    with zipfile.ZipFile(path) as archive, suppress(RuntimeError):
+        return archive.testzip() is None
+    return True
+
+
+def _tar(path: Path) -> bool:
+    with tarfile.open(path) as archive:
+        return bool(archive.getmembers())
+
+
+def _gzip(path: Path) -> bool:
+    with gzip.open(path) as stream:
+        return stream.seek(0, 2) > 0
+
+
+def _raster(path: Path) -> bool:
+    import rasterio
+    from rasterio.errors import RasterioError
+
+    from censusgrid.core.geotiff import bounded_cache
+
+    with suppress(RasterioError), bounded_cache(), rasterio.open(path) as raster:
+        for _, window in raster.block_windows(1) if raster.count else []:
+            raster.read(window=window)
+        return True
+    return False
+
+
+def _vectors(path: Path) -> bool:
+    import pyogrio
+
+    with suppress(RuntimeError):
+        layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+        stated = (pyogrio.read_info(path, name)["features"] for name in layers)
+        read = (len(pyogrio.read_bounds(path, name)[0]) for name in layers)
+        return all(rows >= promised for rows, promised in zip(read, stated, strict=True))
+    return False
+
+
+def _parquet(path: Path) -> bool:
+    from pyarrow import parquet
+
+    return parquet.read_metadata(path) is not None
+
+
+def _shapes(path: Path) -> bool:
+    """The parts of a shapefile arrive one by one, but each states its own length."""
+    with path.open("rb") as file:
+        signature, words = struct.unpack(">i20xi", file.read(28))
+    return bool(signature == 9994 and 2 * words <= path.stat().st_size)
+
+
+def _attributes(path: Path) -> bool:
+    with path.open("rb") as file:
+        rows, header, width = struct.unpack("<4xIHH", file.read(12))
+    return bool(header + rows * width <= path.stat().st_size)
+
+
+_FORMATS: dict[tuple[str, ...], tuple[str, Callable[[Path], bool]]] = {
+    (".zip", ".xlsx", ".xlsm", ".ods", ".kmz"): ("zip archive", _zip),
+    TARBALLS: ("tar archive", _tar),
+    (".gz",): ("gzip file", _gzip),
+    (".tif", ".tiff", ".nc", ".jp2", ".asc"): ("raster", _raster),
+    (".gpkg", ".geojson", ".json", ".fgb", ".kml", ".gml"): ("vector file", _vectors),
+    (".parquet", ".geoparquet", ".pq"): ("Parquet file", _parquet),
+    (".shp", ".shx"): ("part of a shapefile", _shapes),
+    (".dbf",): ("dBase table", _attributes),
+}

@@ -1,12 +1,16 @@
 """A study's settings as the bundle states them."""
 
+import re
+
 import pytest
 from builders.runs import REPOSITORY, write_config
 
 from censusgrid.bundle import texts
 from censusgrid.bundle.stac import footprint
+from censusgrid.bundle.withholding import for_others
+from censusgrid.config.fields import order_of
 from censusgrid.config.loading import load_study
-from censusgrid.config.portable import Portable
+from censusgrid.config.portable import WITHHELD, Portable, readers
 from censusgrid.config.study import Study
 
 CENSUS = {"levels": [{"name": "unit", "id": "unit", "counts": {"value": "people"}}]}
@@ -15,7 +19,9 @@ SHIPPED = [REPOSITORY / "config/demo.yaml", *sorted(REPOSITORY.glob("config/exam
 
 @pytest.mark.parametrize("config", SHIPPED, ids=lambda path: path.stem)
 def test_they_load_as_the_same_study_in_the_same_order(tmp_path, config):
-    study = load_study(config)
+    study = load_study(
+        config, {"publication": {"public_urls": [*dict(readers(load_study(config)))]}}
+    )
     (tmp_path / "config.yaml").write_text(texts.config(Portable(study).settings()))
     again = load_study(tmp_path / "config.yaml", folder=config.parent)
     assert again.model_dump_json() == study.model_dump_json()
@@ -44,7 +50,7 @@ def test_a_numbered_folder_is_not_one_that_the_config_has(tmp_path):
     assert stated["census"]["boundaries"] == ["inputs/1/units.gpkg", "inputs/2/units.gpkg"]
 
 
-def test_a_path_or_address_that_was_set_to_null_stays_null(tmp_path):
+def test_a_path_or_url_that_was_set_to_null_stays_null(tmp_path):
     levels = [{"name": "unit", "id": "unit", "counts": {"value": "people", "path": None}}]
     census = {"boundaries": "units.gpkg", "url": None, "levels": levels}
     study = load_study(write_config(tmp_path, {"census": census}))
@@ -60,24 +66,86 @@ def test_prose_with_other_spaces_loads_again(tmp_path, text):
     assert load_study(tmp_path / "config.yaml").publication.description == text
 
 
-def test_a_changed_catalogue_loses_its_secrets(tmp_path):
-    route = {"by": "file", "url": "{own}/{year}.tif?key=s3cr3t"}
-    settings = {
-        "years": [2020],
-        "census": CENSUS | {"boundaries": "units.gpkg"},
-        "covariates": {"lights": {"source": "glow"}},
-        "catalogue": {
-            "servers": {"own": "https://ada:s3cr3t@example.org/data"},
-            "products": {"glow": {"title": "Glow", "route": route, "preset": {"scale": 2}}},
-        },
+def portable(folder, **settings):
+    defaults = {"years": [2020], "census": CENSUS | {"boundaries": "units.gpkg"}}
+    return Portable(load_study(write_config(folder, defaults | settings)))
+
+
+def raster(url, **keys):
+    return {"kind": "raster", "url": url, **keys}
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("https://ada:s3cr3t@example.org/a.tif", "withheld-001.tif"),
+        ("https://s3cr3t.example.org/a.TIF.gz", "withheld-001.TIF.gz"),
+        ("HTTPS://example.org/s3cr3t/a.tif", "withheld-001.tif"),
+        ("https://example.org/s3cr3t.tif", "withheld-001.tif"),
+        ("https://example.org/a.s3cr3t", "withheld-001"),
+        ("https://example.org/a.tif;s3cr3t", "withheld-001"),
+        ("https://example.org/a.tif?s3cr3t#s3cr3t", "withheld-001.tif"),
+    ],
+)
+def test_no_part_of_an_own_url_leaves(tmp_path, url, name):
+    study = portable(tmp_path, covariates={"a": raster(url)})
+    assert study.settings()["covariates"]["a"]["url"] == [f"{WITHHELD}/{name}"]
+    assert study.uses()[-1].urls == [f"{WITHHELD}/{name}"]
+    assert "s3cr3t" not in repr(study.settings())
+
+
+def test_a_url_that_is_said_to_be_public_leaves_without_its_login(tmp_path):
+    covariates = {
+        "a": raster("https://ada:pw@example.org/a.tif?v=2"),
+        "b": raster("https://b/b.tif"),
     }
-    stated = Portable(load_study(write_config(tmp_path, settings))).settings()
-    assert "s3cr3t" not in repr(stated)
-    again = load_study(write_config(tmp_path, stated))
-    assert again.covariates["lights"].scale == 2
-    assert [each.route.url for each in again.orders().values()] == [
-        "https://example.org/data/{year}.tif"
+    study = portable(tmp_path, covariates=covariates, publication={"public_urls": ["covariates.a"]})
+    assert [use.urls for use in study.uses()] == [
+        None,
+        ["https://example.org/a.tif?v=2"],
+        [f"{WITHHELD}/withheld-001.tif"],
     ]
+
+
+def test_withheld_files_keep_their_years_parts_and_checksums(tmp_path):
+    urls = {
+        year: [f"https://example.org/{year}/roads.{suffix}" for suffix in ("shp", "dbf")]
+        for year in (2000, 2020)
+    }
+    stated = portable(tmp_path, covariates={"a": {"kind": "density", "url": urls}}).settings()
+    checksums = {f"{WITHHELD}/withheld-002.shp": "a" * 64, f"{WITHHELD}/withheld-002.dbf": "b" * 64}
+    (tmp_path / "again.yaml").write_text(texts.config(stated, checksums))
+    [order] = load_study(tmp_path / "again.yaml").orders().values()
+    assert dict(zip(order.urls, order.checksums, strict=True)) == checksums
+    assert order.patterns() == ["withheld-002.shp"]
+
+
+def test_a_changed_catalogue_loses_its_urls_and_the_shipped_one_keeps_them(tmp_path):
+    route = {"by": "file", "url": "{own}/s3cr3t/{year}-s3cr3t.tif"}
+    changes = {
+        "servers": {"own": "https://s3cr3t.example.org", "jrc": "HTTPS://example.org/s3cr3t"},
+        "products": {"glow": {"title": "Glow", "route": route, "preset": {"scale": 2}}},
+    }
+    covariates = {name: {"source": name} for name in ("glow", "ghsl_built_surface", "worldcover")}
+    study = portable(tmp_path, covariates=covariates, catalogue=changes)
+    assert "s3cr3t" not in repr(study.settings())
+    used = [use for use in study.uses() if order_of(use.path) in study.study.orders()]
+    assert [use.urls for use in used] == [[WITHHELD], [WITHHELD], None]
+    assert any(re.fullmatch(each, "2020-s3cr3t.tif") for each in study.private_words())
+    assert load_study(write_config(tmp_path, study.settings())).covariates["glow"].scale == 2
+
+    public = {"public_urls": ["catalogue"]}
+    study = portable(tmp_path, covariates=covariates, catalogue=changes, publication=public)
+    assert study.settings()["catalogue"]["servers"] == changes["servers"]
+    assert not any(use.urls for use in study.uses())
+
+
+@pytest.mark.parametrize("share", [[], ["covariates.cover"]])
+def test_the_built_up_land_per_cell_leaves_only_with_its_covariate(tmp_path, share):
+    (tmp_path / "file").touch()
+    files = dict.fromkeys(["report.html", "tables/sdg_cells.csv"], tmp_path / "file")
+    settings = {"publication": {"share": share}, "sdg": {"built": ["cover.urban"]}}
+    assert ("tables/sdg_cells.csv" in for_others(files, settings, {})) == bool(share)
 
 
 def test_a_footprint_is_cut_at_the_antimeridian():

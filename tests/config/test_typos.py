@@ -40,6 +40,8 @@ def derived(**keys):
         (derived(kind="smooth", of="covr", bandwidth=200), "there are cover, other"),
         (derived(kind="formula", formula="2 * cover.urbn"), "there are cover.urban"),
         (derived(kind="bands", bands={"red": {"path": "r.tif"}}, formula="rd"), "there are red"),
+        ({"publication": {"share": ["cover"]}}, "there are covariates.cover"),
+        ({"publication": {"public_urls": ["censu"]}}, "there are census, census.levels.street"),
         ({"catalogue": {"products": {"worldcovr": {"reads": "a"}}}}, "products.worldcovr"),
     ],
 )

@@ -13,6 +13,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
+from censusgrid.config.portable import WITHHELD
 from censusgrid.config.publication import Publication
 from censusgrid.publish.contents import Contents
 
@@ -31,6 +32,12 @@ _MEANINGS = {
     "versions.txt": "The software that made the results",
     "SHA256SUMS": "Checksums, for `sha256sum -c SHA256SUMS`",
 }
+_HOW_TO_SUPPLY = f"""\
+# {WITHHELD} stands for a URL that was not published.
+# Put your own URL in its place, or put the file with that sha256 in a folder and name the folder
+# in the environment variable CENSUSGRID_MIRROR. A sha256 of zeros marks a file that was not read.
+"""
+_NEVER_READ = "0" * 64
 
 
 def _plain(text: str) -> str:
@@ -71,10 +78,37 @@ class _Representer(SafeRepresenter):
 _Representer.add_representer(str, _Representer.represent_text)
 
 
-def config(settings: Mapping[str, Any]) -> str:
+def config(settings: Mapping[str, Any], checksums: Mapping[str, str] | None = None) -> str:
+    """`checksums` are those of the files that were downloaded, by URL."""
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
     writer.Representer, writer.default_flow_style, writer.width = _Representer, False, sys.maxsize
     # The order of classes is that of the bands, which the methods' random draws depend on.
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    writer.dump(settings, text)
-    return text.getvalue()
+    writer.dump(_pinned(settings, checksums or {}), text)
+    return _HOW_TO_SUPPLY * (WITHHELD in text.getvalue()) + text.getvalue()
+
+
+def _pinned(value: Any, checksums: Mapping[str, str]) -> Any:
+    """With a `sha256` beside each withheld `url`, which is all that says which file it was."""
+
+    def of_urls(urls: Any) -> Any:
+        if isinstance(urls, dict):
+            return {year: of_urls(each) for year, each in urls.items()}
+        return [checksums.get(url, _NEVER_READ) for url in urls]
+
+    if isinstance(value, list):
+        return [_pinned(each, checksums) for each in value]
+    if not isinstance(value, dict):
+        return value
+    pinned: dict[Any, Any] = {}
+    for key, each in value.items():
+        pinned.setdefault(key, _pinned(each, checksums))
+        if key == "url" and _lists_withheld(each):
+            pinned["sha256"] = value.get("sha256") or of_urls(each)
+    return pinned
+
+
+def _lists_withheld(urls: Any) -> bool:
+    if isinstance(urls, dict):
+        return any(_lists_withheld(each) for year, each in urls.items() if isinstance(year, int))
+    return isinstance(urls, list) and any(str(url).startswith(WITHHELD) for url in urls)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from censusgrid.config.counts import census_years
 from censusgrid.config.fields import Section
 from censusgrid.config.lineage import check_lineage, no_such
+from censusgrid.config.portable import CATALOGUE, readers
 from censusgrid.config.timeline import YearsReader, default_years, settle_censuses
 from censusgrid.config.weighted import check_weight
 from censusgrid.errors import listing
@@ -63,6 +64,10 @@ def check_names(study: "Study") -> None:
         check_weight(study.weighted, study.covariates)
     if study.training_grid:
         study.training_grid.check_apart_from(study.reference)
+    mapped = [f"{key}.{name}" for key in ("compare", "covariates") for name in getattr(study, key)]
+    _check_among("publication.share", "input", study.publication.share, mapped)
+    inputs = [*dict(readers(study)), CATALOGUE]
+    _check_among("publication.public_urls", "input", study.publication.public_urls, inputs)
     if study.catalogue:
         # Most studies do without it, and it is slow to import.
         from censusgrid.config.catalogue import load_catalogue

@@ -1,21 +1,40 @@
-"""A study as others may see it: every setting spelled out, and no local path or secret."""
+"""A study as others may see it: every setting spelled out, and no local path or private URL.
+
+A secret can stand in any part of a URL, so none is looked for. A URL of the user's own is
+withheld whole, with its file's name, unless `publication.public_urls` names its input.
+"""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
-from censusgrid.config.downloads import Downloadable, public
+from censusgrid.config.downloads import Download, Downloadable, file_name, public
 from censusgrid.config.fields import Section, order_of
-from censusgrid.config.study import Study
 
-_ADDRESS = re.compile(r"https?://|\{\w+\}/")
-# These are spelled out in the sections that use them, and could name local files.
-_EXPANDED_FROM_CATALOGUE = {"preset", "sets"}
+if TYPE_CHECKING:
+    from censusgrid.config.catalogue import Extract
+    from censusgrid.config.study import Study
+
+CATALOGUE = "catalogue"
+WITHHELD = "https://withheld.invalid"
+"""Starts what stands for a private URL. No host can have this name."""
+
+# Only these suffixes are kept of a withheld name, since they tell how to read the file.
+_FORMAT = re.compile(
+    r"(?i)(\.(tiff?|tfw|aux|xml|msk|vrt|nc4?|hdf|h5|asc|img|jp2|[ct]sv|txt|xls[xmb]?|ods|shp|shx"
+    r"|dbf|prj|cpg|gpkg|(geo)?json[ls]?|fgb|gml|km[lz]|(geo)?parquet|pq|osm|pbf|zip|tar|t?gz|bz2"
+    r"|xz))*$"
+)
+_URL_KEYS = {"url", "token", "servers"}
+# These are spelled out where they are used, and could name local files or URLs.
+_EXPANDED_FROM_CATALOGUE = {"preset", "sets", "shared"}
 
 
 class Use(NamedTuple):
@@ -27,22 +46,100 @@ class Use(NamedTuple):
     """What the portable config calls it."""
     source: str | None
     licence: str | None
+    urls: list[str] | None
+    """What the portable config says of each file of a download, or one text for all.
+
+    None for a product of the catalogue, whose own URLs are public.
+    """
 
 
 @dataclass(frozen=True)
 class Portable:
-    study: Study
+    study: "Study"
 
     def settings(self) -> dict[str, Any]:
         """They make the same grids from the folder of the original config."""
-        return self._plain(self.study) | {"catalogue": _without_secrets(self.study.catalogue)}
+        return self._plain(self.study) | {CATALOGUE: self._catalogue(self.study.catalogue)}
 
     def uses(self) -> list[Use]:
+        urls = {key: self._urls_of(order) for key, order in self.study.orders().items()}
         return [
-            Use(key, path, self._name(path), getattr(section, "source", None), section.licence)
-            for key, section in _readers(self.study, [])
+            Use(
+                key,
+                path,
+                self._name(path),
+                getattr(section, "source", None),
+                section.licence,
+                urls.get(order_of(path) or ""),
+            )
+            for key, section in readers(self.study)
             for path in _own_files(section)
         ]
+
+    def private_words(self) -> dict[str, str]:
+        """Patterns of what a note could quote of a private URL, each with what stands for it."""
+        private = {url: text for url, text in self._urls.items() if text.startswith(WITHHELD)}
+        words = {}
+        for url, text in private.items():
+            name, other = file_name(url), file_name(text)
+            words |= {url: text, public(url): text, name: other}
+            words[name.removesuffix(".gz")] = other.removesuffix(".gz")
+        for key, order in self.study.orders().items():
+            if isinstance(order, Download) and private.keys() & order.urls:
+                words[key] = "withheld"
+        patterns = {re.escape(word): text for word, text in words.items()}
+        for key, url in self._catalogue_urls:
+            if key != "servers":
+                name = urlsplit(url).path.rpartition("/")[2]
+                patterns[r"[\w-]+".join(map(re.escape, re.split(r"\{.*?\}", name)))] = "withheld"
+            if not url.startswith("{"):
+                patterns[re.escape(public(url).partition("{")[0]) + r'[^\s",]*'] = WITHHELD
+        return {pattern: text for pattern, text in patterns.items() if pattern}
+
+    @cached_property
+    def _urls(self) -> dict[str, str]:
+        """What stands for each URL of the config."""
+        by_input = {key: _lists(section.url) for key, section in readers(self.study)}
+        allowed = (by_input.get(key, []) for key in self.study.publication.public_urls)
+        stated = {url: _without_login(url) for lists in allowed for each in lists for url in each}
+        numbers = count(1)
+        for urls in (each for lists in by_input.values() for each in lists):
+            # The files keep their order by name, and a shapefile's parts their common stem.
+            stems: dict[str, int] = defaultdict(lambda: next(numbers))
+            for url in sorted(set(urls) - set(stated), key=file_name):
+                stem = _FORMAT.sub("", name := file_name(url))
+                stated[url] = f"{WITHHELD}/withheld-{stems[stem]:03}{name.removeprefix(stem)}"
+        return stated
+
+    def _urls_of(self, order: "Download | Extract") -> list[str] | None:
+        if isinstance(order, Download):
+            return [self._urls[url] for url in order.urls]
+        if not self._catalogue_urls:
+            return None
+        # Most studies do without it, and it is slow to import.
+        from censusgrid.config.catalogue import load_catalogue
+
+        shipped = load_catalogue({}).products.get(order.name)
+        route = shipped and shipped.route and shipped.route.at(order.year or 0)
+        return None if route == order.route else [WITHHELD]
+
+    @cached_property
+    def _catalogue_urls(self) -> list[tuple[str, str]]:
+        """The private ones, each with its key."""
+        is_public = CATALOGUE in self.study.publication.public_urls
+        return [] if is_public else list(_urls_in(self.study.catalogue))
+
+    def _catalogue(self, changes: Any, key: str = "") -> Any:
+        if isinstance(changes, dict):
+            return {
+                name: self._catalogue(each, key if key in _URL_KEYS else name)
+                for name, each in changes.items()
+                if name not in _EXPANDED_FROM_CATALOGUE or key in ("servers", "products")
+            }
+        if key in _URL_KEYS and isinstance(changes, str):
+            return WITHHELD if self._catalogue_urls else _without_login(changes)
+        # A number remembers how it was typed, which no YAML writer knows of.
+        return json.loads(json.dumps(changes))
 
     @cached_property
     def _folders(self) -> dict[Path, str]:
@@ -72,7 +169,7 @@ class Portable:
         if value and key in ("path", "boundaries"):
             return self._name(value)
         if value and key == "url":
-            return public(value)
+            return self._urls[value]
         return value.pattern if isinstance(value, re.Pattern) else value
 
 
@@ -83,38 +180,44 @@ def _stated(section: Section) -> dict[str, Any]:
         for name, value in section
         if value is not None or name in section.model_fields_set
     }
-    if isinstance(section, Downloadable) and any(map(order_of, _listed(section))):
+    if isinstance(section, Downloadable) and any(map(order_of, _paths(section))):
         del keys[section.files_key]
     return keys
 
 
-def _listed(section: Downloadable) -> list[str]:
-    files = getattr(section, section.files_key) or []
-    return [path for each in files.values() for path in each] if isinstance(files, dict) else files
+def _lists(yearly: list[str] | dict[int, list[str]] | None) -> list[list[str]]:
+    return list(yearly.values()) if isinstance(yearly, dict) else [yearly or []]
 
 
-def _readers(value: Any, keys: list[str]) -> Iterator[tuple[str, Downloadable]]:
+def _paths(section: Downloadable) -> list[str]:
+    return [path for each in _lists(getattr(section, section.files_key)) for path in each]
+
+
+def readers(value: Any, *keys: str) -> Iterator[tuple[str, Downloadable]]:
+    """The sections that read files, each with its place in the config."""
     if isinstance(value, Downloadable):
         yield ".".join(keys), value
     if isinstance(value, list):
         value = {getattr(each, "name", index): each for index, each in enumerate(value)}
     if isinstance(value, Section | dict):
         for name, each in dict(value).items():
-            yield from _readers(each, [*keys, str(name)])
+            yield from readers(each, *keys, str(name))
 
 
 def _own_files(section: Downloadable) -> list[str]:
     """With its quality flags, but not the files of the sections within it."""
-    within = {path for _, part in _readers(dict(section), []) for path in part.files()}
-    listed = set(_listed(section))
+    within = {path for _, part in readers(dict(section)) for path in part.files()}
+    listed = set(_paths(section))
     return [path for path in section.files() if path in listed or path not in within]
 
 
-def _without_secrets(changes: Any) -> Any:
+def _without_login(url: str) -> str:
+    return url.replace(netloc := urlsplit(url).netloc, netloc.rpartition("@")[2], 1)
+
+
+def _urls_in(changes: Any, key: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(changes, dict):
-        kept = (key for key in changes if key not in _EXPANDED_FROM_CATALOGUE)
-        return {key: _without_secrets(changes[key]) for key in kept}
-    if isinstance(changes, str) and _ADDRESS.match(changes):
-        return public(changes)
-    # A number remembers how it was typed, which no YAML writer knows of.
-    return json.loads(json.dumps(changes))
+        for name, each in changes.items():
+            yield from _urls_in(each, key if key in _URL_KEYS else name)
+    elif key in _URL_KEYS and isinstance(changes, str):
+        yield key, changes

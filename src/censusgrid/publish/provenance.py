@@ -1,6 +1,7 @@
 """`inputs.csv`: the checksum, origin and terms of every file that a study read."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
 from pathlib import Path, PurePosixPath
 
 from censusgrid.config.catalogue import Catalogue
@@ -13,7 +14,7 @@ from censusgrid.retrieve.formats import with_sidecars
 from censusgrid.retrieve.provenance import records_of
 
 _File = tuple[str, int, str, str]
-"""Its name, size, checksum and address."""
+"""Its name, size, checksum and URL."""
 
 
 def inputs_table(uses: Sequence[Use], downloads: Mapping[str, str], catalogue: Catalogue) -> Table:
@@ -31,7 +32,9 @@ def inputs_table(uses: Sequence[Use], downloads: Mapping[str, str], catalogue: C
         if not order_of(sharing[0].path):
             yield from ([keys, *file, title, licence] for file in _own(sharing[0]))
         elif origin in downloads:
-            yield from ([keys, *file, title, licence] for file in _fetched(downloads[origin]))
+            yield from (
+                [keys, *file, title, licence] for file in _fetched(sharing[0], downloads[origin])
+            )
 
 
 def _own(use: Use) -> Iterator[_File]:
@@ -42,7 +45,9 @@ def _own(use: Use) -> Iterator[_File]:
             yield str(name), file.stat().st_size, checksum(file), ""
 
 
-def _fetched(folder: str) -> Iterator[_File]:
-    for record in records_of(folder):
-        name = file_name(record["url"]) + " (the study's window)" * record["window"]
-        yield name, record["bytes"], record["sha256"], record["url"]
+def _fetched(use: Use, folder: str) -> Iterator[_File]:
+    """A record's URL may be private, or that of another study that cached the same file."""
+    records = records_of(folder)
+    for record, url in zip(records, cycle(use.urls or [each["url"] for each in records])):
+        name = file_name(url) + " (the study's window)" * record["window"]
+        yield name, record["bytes"], record["sha256"], url

@@ -18,6 +18,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     labels: int = 1
     """How many columns, from the left, hold text and not numbers."""
+    holds_notes: bool = False
+    """Notes may quote a private URL or its file's name, which the bundle's copy must not."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Picture:
     caption: str
     svg: bytes
     inches: tuple[float, float]
+    inputs: Sequence[str] = ()
+    """Those whose values can be read from it, as `publication.share` names them."""
 
 
 @dataclass(frozen=True)

@@ -99,7 +99,15 @@ class FigureWriter:
         """What the PDFs show for words that no installed font has."""
         self._credit = _credit(results)
 
-    def write(self, figure: Figure, name: str, title: str, subtitle: str, caption: str) -> Picture:
+    def write(
+        self,
+        figure: Figure,
+        name: str,
+        title: str,
+        subtitle: str,
+        caption: str,
+        inputs: Sequence[str] = (),
+    ) -> Picture:
         study = shortened(self._results.contents.name, 60)
         simulated = " (simulated data)" * self._results.simulated
         top = _add_lines(figure, f"{study}{simulated} · {subtitle}", 7.5, FAINT, 0.04, upwards=True)
@@ -114,7 +122,7 @@ class FigureWriter:
         self._save(f"{name}.svg", svg)
         self._save(f"{name}.pdf", self._pdf(figure, box))
         self._captions.append(f"{name}\n{title}{simulated}. {caption}\n")
-        return Picture(name, title, caption, svg, (box.width, box.height))
+        return Picture(name, title, caption, svg, (box.width, box.height), inputs)
 
     def close(self) -> None:
         key = [f"{mark} in a PDF stands for {word}\n" for word, mark in self.stand_ins.items()]

@@ -100,13 +100,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
-        "address": _address,
+        "data_url": _data_url,
         "joined": words.joined,
         "length_words": words.length,
     }
     return environment
 
 
-def _address(picture: Picture) -> str:
+def _data_url(picture: Picture) -> str:
     """Quoted, since base64 would inflate the images that are already in base64 inside."""
     return "data:image/svg+xml," + quote(picture.svg, safe=" /:=;,+()")

@@ -85,6 +85,7 @@ def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
             f"Product {version}, cells of {length(frame.size)}",
             f"In orange cells {results.published} has more {results.variable} than the product "
             f"{version}, and in purple ones less. Grey cells were not compared.",
+            [f"compare.{row['product']}"],
         )
         for version, values in densities.items()
     ]

@@ -36,7 +36,7 @@ def _changes(results: Results) -> list[Block]:
         for note in notes
     ]
     caption = "What was done to the tables of counts. All maps and sums show the counts after it"
-    return [Table(caption, [*["Year"] * dated, "Note"], rows, labels=2)] if rows else []
+    return [Table(caption, [*["Year"] * dated, "Note"], rows, 2, holds_notes=True)] if rows else []
 
 
 def _map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:

@@ -52,6 +52,7 @@ def _sheet(
         f"Means over cells of {length(size)}",
         "Each layer has its own scale, in its own unit, over the range under its name. "
         "Rarer values beyond it take the colour of the nearest end.",
+        list(dict.fromkeys(f"covariates.{band.name.partition('.')[0]}" for band in bands)),
     )
 
 

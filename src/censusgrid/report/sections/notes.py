@@ -35,4 +35,4 @@ def section(map_data: MapData, writer: FigureWriter) -> Section:
 def _table(caption: str, header: list[str], rows: list[list[str]], labels: int, file: str) -> Table:
     if len(rows) > _MAX_ROWS:
         caption += f": the first {_MAX_ROWS} of the {len(rows):,} in tables/{file}.csv"
-    return Table(caption, header, rows[:_MAX_ROWS], labels)
+    return Table(caption, header, rows[:_MAX_ROWS], labels, holds_notes=file == "notes")

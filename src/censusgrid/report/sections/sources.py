@@ -3,6 +3,7 @@
 from pathlib import PurePath
 from urllib.parse import urlsplit
 
+from censusgrid.config.portable import WITHHELD
 from censusgrid.errors import listing
 from censusgrid.report.blocks import Section, Table
 from censusgrid.report.figure_writer import FigureWriter
@@ -16,7 +17,8 @@ def section(map_data: MapData, writer: FigureWriter) -> Section:
         return Section("sources", "Sources", [text])
     files: dict[tuple[str, str, str], list[str]] = {}
     for row in results.rows("inputs"):
-        source = row["source"] or urlsplit(row["url"]).hostname or "own file"
+        host = None if row["url"].startswith(WITHHELD) else urlsplit(row["url"]).hostname
+        source = row["source"] or host or "own file"
         files.setdefault((row["input"], source, row["licence"]), []).append(row["file"])
     rows = [
         [key, source, licence or "not stated", listing((PurePath(each).name for each in names), 3)]
@@ -25,6 +27,6 @@ def section(map_data: MapData, writer: FigureWriter) -> Section:
     text = f"The inputs' licences may bind those who pass on these grids of {results.variable}."
     if not all(licence for *_, licence in files):
         text += " Before you publish, give each input that lacks one a licence key in the config."
-    caption = "Inputs. Their addresses and checksums are in tables/inputs.csv"
+    caption = "Inputs. Their URLs and checksums are in tables/inputs.csv"
     table = Table(caption, ["Input", "Source", "Licence and credit", "Files"], rows, labels=4)
     return Section("sources", "Sources", [text, table])

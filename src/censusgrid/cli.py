@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from censusgrid.errors import InputError
 from censusgrid.workflow.paths import TARGETS
@@ -31,12 +32,24 @@ def main(argv: Sequence[str] | None = None) -> None:
     run.add_argument("-d", "--directory", type=Path, default=Path(), help="where results go")
     run.set_defaults(command=_run)
 
-    init = commands.add_parser("init", help="propose a config for boundaries and their counts")
+    init = commands.add_parser(
+        "init", help="propose a config for boundaries and their counts", allow_abbrev=False
+    )
     init.add_argument("boundaries", type=Path, metavar="BOUNDARIES", help="polygons of the units")
     init.add_argument("counts", type=Path, metavar="COUNTS", help="a table, or BOUNDARIES again")
     init.add_argument("-o", "--output", type=Path, default=Path("config.yaml"), help="a new file")
     for option in ("layer", "crs", "encoding"):
         init.add_argument(f"--{option}", help="of BOUNDARIES, where the file leaves it open")
+    table = init.add_argument_group("answers", "init asks for these where COUNTS leaves a choice")
+    several: dict[str, Any] = {"action": "append", "default": []}
+    table.add_argument("--id", metavar="COLUMN", help="ids; twice for a split code", **several)
+    table.add_argument("--unit-id", metavar="COLUMN", help="the same ids in BOUNDARIES")
+    table.add_argument("--count", metavar="COLUMN", help="counts; once per year", **several)
+    table.add_argument("--year", type=int, help="a year to map; may be repeated", **several)
+    table.add_argument("--where", metavar="COLUMN=VALUE", help="rows to add up", **several)
+    table.add_argument("--sheet", help="of a workbook")
+    table.add_argument("--counts-encoding", default="utf-8", metavar="NAME", help="default: utf-8")
+    table.add_argument("--skip-extra-rows", action="store_true", help="those without a polygon")
     init.set_defaults(command=_init)
     check = commands.add_parser(
         "check", help="find a study's mistakes and list its downloads", allow_abbrev=False
@@ -79,12 +92,28 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
 
 
 def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
+    from censusgrid.propose.layout import Answers
     from censusgrid.propose.proposal import write_config
 
     if rest:
         raise InputError(f"censusgrid init does not take {' '.join(rest)}.")
     options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
-    print(write_config(arguments.boundaries, arguments.counts, arguments.output, options))
+    where: dict[str, list[str]] = {}
+    for name, equals, value in (each.partition("=") for each in arguments.where):
+        if not equals:
+            raise InputError(f"Give --where a column and its value, as in --where {name}=total.")
+        where.setdefault(name, []).append(value)
+    answers = Answers(
+        id=arguments.id,
+        unit_id=arguments.unit_id,
+        count=arguments.count,
+        year=arguments.year,
+        where=where,
+        sheet=arguments.sheet,
+        encoding=arguments.counts_encoding,
+        skips_extra_rows=arguments.skip_extra_rows,
+    )
+    print(write_config(arguments.boundaries, arguments.counts, arguments.output, options, answers))
 
 
 def _check(arguments: argparse.Namespace, rest: list[str]) -> None:

@@ -72,7 +72,9 @@ class TestFiles:
     def test_the_encoding_is_never_guessed(self, read, tmp_path):
         path = tmp_path / "latin.csv"
         path.write_text("id,pop\nKöln,7\n", "cp1252")
-        with pytest.raises(InputError, match=r"latin\.csv is not utf-8 text.*`encoding`"):
+        with pytest.raises(
+            InputError, match=r"latin\.csv is not utf-8 text.*UTF-8 unless.*`encoding`"
+        ):
             read(path, ["Köln"])
         assert read(path, ["Köln"], encoding="cp1252").counts == {"Köln": 7}
 
@@ -183,7 +185,18 @@ class TestNumbers:
     def test_unknown_is_not_zero(self, read, cell):
         assert read(f"id,pop\nA,{cell}\nB,0\n", "AB").counts == {"B": 0}
 
-    @pytest.mark.parametrize("cell", ["123¹", "120*", "<5", "12 34", "5%", "1_000", "many"])
+    def test_flagged_values_are_counts(self, read):
+        table = read("id;pop\nA;2000 p\nB;3 000 bep\nC;40 (r)\nD;5E\nE;: c\n", "ABCDE")
+        assert table.counts == {"A": 2000, "B": 3000, "C": 40, "D": 5}
+        assert table.notes[0] == "Read 4 count(s) that have a flag, such as '2000 p'."
+
+    def test_a_dash_is_zero_where_the_setting_says_so(self, read):
+        text = "id,pop\nA,-\nB,\u2013\nC,.\nD,\nE,4\nDissolved,-\n"
+        assert read(text, "ABCDE", dash="zero").counts == {"A": 0, "B": 0, "E": 4}
+
+    @pytest.mark.parametrize(
+        "cell", ["5 m", "5 k", "5 bn", "123¹", "120*", "<5", "12 34", "5%", "1_000", "many"]
+    )
     def test_other_text_is_refused(self, read, cell):
         with pytest.raises(InputError, match=r"row 2, column 'pop'.*is not a number"):
             read(f"id,pop\nA,{cell}\n", "A")
@@ -238,10 +251,35 @@ class TestRowsAndPolygons:
     def test_total_rows_are_left_out(self, read, row):
         table = read(CLEAN + row)
         assert table.counts == EXPECTED
-        assert table.notes[0].endswith("row 6 as a total of 35856.")
+        assert table.notes[0].startswith("Left out totals of the units' counts")
 
-    def test_a_total_that_differs_is_pointed_out(self, read):
-        assert "sum to 35,856" in read(CLEAN + "Grand total,40000").notes[0]
+    def test_a_total_may_be_rounded_but_may_not_hold_other_people(self, read):
+        assert read(CLEAN + "Grand total,35860").counts == EXPECTED
+        with pytest.raises(InputError, match="'Grand total' in row 6 with 40000"):
+            read(CLEAN + "Grand total,40000")
+
+    def test_subtotals_are_left_out_in_one_note(self, read):
+        text = "id,pop\nA,10\nB,25\nTotal north,35\nC,7\nD,9\nTotal south,16\nTotal,51\n"
+        table = read(text, "ABCD")
+        assert (sum(table.counts.values()), len(table.notes)) == (51, 1)
+
+    @pytest.mark.parametrize(
+        "row",
+        [
+            "*Homeless,5000",
+            "# Abroad,2000",
+            "a) Ships,5000",
+            "Other: barracks,2020",
+            "Total homeless,4500",
+            "Homeless,about 5000",
+            "Homeless,<5",
+            "Homeless,5000 p",
+            "Homeless, in shelters,5000",
+        ],
+    )
+    def test_no_look_makes_a_count_a_footnote(self, read, row):
+        with pytest.raises(InputError, match=r"rows without a polygon: .* in row 5"):
+            read(f"id,pop\nA,1000\nB,2000\nC,3000\n{row}", "ABC")
 
     @pytest.mark.parametrize("row", ["C,3", ",4", "C,12*", "Altai sum,9"])
     def test_no_count_is_dropped_unasked(self, read, row):
@@ -343,6 +381,133 @@ class TestLongTables:
         with pytest.raises(InputError, match="several dates of one year"):
             read(text, "A", year="t", repeated_rows="sum")
         assert read(text, "A", year="t", where={"t": "2020-12-31"}).counts == {"A": 7}
+
+
+class TestTotalsAmongSummedRows:
+    """`people` has a unit, a sex and an age as its axes, so its sums are the right answers."""
+
+    UNITS = tuple(f"U{number}" for number in range(12))
+    SEXES = (("F", [0]), ("M", [1]), ("T", [0, 1]))
+    AGES = tuple((f"Y{age}", [age]) for age in range(6))
+    BANDS = (("young", [0, 1, 2]), ("old", [3, 4, 5]))
+    ALL = (("all", list(range(6))),)
+
+    @pytest.fixture
+    def people(self):
+        return np.random.default_rng(1).integers(20, 900, (12, 2, 6))
+
+    def rows(self, people, sexes, ages):
+        return pd.DataFrame(
+            [
+                (unit, sex, age, people[at][of_sex][:, of_age].sum())
+                for at, unit in enumerate(self.UNITS)
+                for sex, of_sex in sexes
+                for age, of_age in ages
+            ],
+            columns=["id", "sex", "age", "pop"],
+        )
+
+    def summed(self, read, rows, **settings):
+        table = read(rows.to_csv(index=False), self.UNITS, repeated_rows="sum", **settings)
+        return [table.counts.get(unit) for unit in self.UNITS]
+
+    @pytest.mark.parametrize("sexes", [SEXES, SEXES[:2], SEXES[2:]])
+    @pytest.mark.parametrize(
+        "ages",
+        [
+            AGES,
+            ALL,
+            AGES + ALL,
+            AGES + BANDS,
+            AGES + BANDS[:1] + (("adult", [2, 3, 4, 5]),) + ALL,
+            ALL + BANDS + AGES,
+        ],
+    )
+    def test_everyone_is_counted_once(self, read, people, sexes, ages):
+        rows = self.rows(people, sexes, ages).sample(frac=1, random_state=0)
+        rows["last_year"] = rows["pop"] * 2
+        assert self.summed(read, rows) == people.sum(axis=(1, 2)).tolist()
+
+    @pytest.mark.parametrize("step", [5, 10])
+    def test_a_rounded_total_is_preferred_to_its_rounded_parts(self, read, people, step):
+        rows = self.rows(people, self.SEXES, self.AGES + self.ALL)
+        rows["pop"] = (rows["pop"] / step).round() * step
+        assert self.summed(read, rows) == rows.query("sex == 'T' and age == 'all'")["pop"].tolist()
+
+    def test_two_breakdowns_in_one_column(self, read, people):
+        by_sex = self.rows(people, self.SEXES, self.ALL).drop(columns="age")
+        by_age = self.rows(people, self.SEXES[2:], self.BANDS).drop(columns="sex")
+        rows = pd.concat([by_sex, by_age.rename(columns={"age": "sex"})])
+        assert self.summed(read, rows) == people.sum(axis=(1, 2)).tolist()
+        with pytest.raises(InputError, match="may hold totals"):
+            self.summed(read, rows[rows["sex"] != "T"])
+
+    def test_parts_and_totals_stand_in_for_each_other(self, read, people):
+        rows = self.rows(people, self.SEXES, self.ALL).astype({"pop": object})
+        rows.loc[[0, 5], "pop"] = ":"
+        assert self.summed(read, rows.drop([8, 9, 10])) == people.sum(axis=(1, 2)).tolist()
+
+    @pytest.mark.parametrize("labelled", [True, False])
+    def test_parts_that_differ_from_unit_to_unit(self, read, people, labelled):
+        villages = [each.ravel()[: at + 1] for at, each in enumerate(people)]
+        rows = [
+            (unit, f"{unit} place {at}" * labelled, count)
+            for unit, each in zip(self.UNITS, villages, strict=True)
+            for at, count in enumerate([each.sum(), *each])
+        ]
+        rows = pd.DataFrame(rows, columns=["id", "place", "pop"])
+        for table in (rows, rows[rows.duplicated("id")]):
+            assert self.summed(read, table) == list(map(sum, villages))
+
+    def test_subtotals_of_places_without_a_grand_total(self, read, people):
+        rows = [
+            (unit, f"{unit} {half} {at}", count)
+            for unit, halves in zip(self.UNITS, people, strict=True)
+            for half, each in enumerate(halves)
+            for at, count in enumerate([each.sum(), *each])
+        ]
+        with pytest.raises(InputError, match="sum of the rows next to it"):
+            self.summed(read, pd.DataFrame(rows, columns=["id", "place", "pop"]))
+
+    def test_a_group_that_is_nowhere_known_leaves_the_total_known(self, read, people):
+        rows = self.rows(people, self.SEXES, self.ALL)
+        rows = pd.concat([rows, rows[rows.sex == "T"].assign(sex="UNK", pop=":")])
+        assert self.summed(read, rows) == people.sum(axis=(1, 2)).tolist()
+
+    def test_labels_inside_the_id(self, read, people):
+        rows = self.rows(people, self.SEXES, self.AGES + self.ALL)
+        keyed = pd.DataFrame({"id": rows.sex + "," + rows.age + "," + rows.id, "pop": rows["pop"]})
+        assert self.summed(read, keyed, id_pattern=r",(\w+)$") == people.sum(axis=(1, 2)).tolist()
+
+    def test_small_parts_that_add_up_here_and_there_are_parts(self, read):
+        people = np.random.default_rng(2).poisson([1, 1, 3], (200, 3))
+        text = "".join(
+            f"{u},{k},{n}\n" for u, each in enumerate(people) for k, n in enumerate(each)
+        )
+        table = read(f"id,kind,pop\n{text}", map(str, range(200)), repeated_rows="sum")
+        assert sum(table.counts.values()) == people.sum()
+
+    @pytest.mark.parametrize(
+        "rows",
+        [
+            "A,x,1 A,y,1 A,z,2 B,x,1 B,y,1 B,z,2",
+            "A,,1 A,,1 A,,2 B,,7",
+            "A,Total,900 A,foreign,70 B,Total,400 B,foreign,30",
+            "A,T,900 A,F,460 A,M,440 A,foreign,70 B,T,4100 B,F,2030 B,M,2070 B,foreign,30",
+            "A,T,9100 A,F,4600 A,M,4400 B,T,4150 B,F,2030 B,M,2070",
+        ],
+    )
+    def test_unclear_arithmetic_is_the_user_s_to_settle(self, read, rows):
+        text = "\n".join(["id,kind,pop", *rows.split()])
+        with pytest.raises(InputError, match=r"may hold totals.*`where`.*sum_all"):
+            read(text, "AB", repeated_rows="sum")
+        everything = sum(int(row.split(",")[2]) for row in rows.split())
+        assert sum(read(text, "AB", repeated_rows="sum_all").counts.values()) == everything
+
+    def test_a_national_total_by_sex(self, read, people):
+        rows = self.rows(people, self.SEXES, self.ALL)
+        nation = rows.groupby(["sex", "age"], as_index=False)["pop"].sum().assign(id="ZZ")
+        assert sum(self.summed(read, pd.concat([rows, nation]))) == people.sum()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """`censusgrid init`, on made-up tables and on those that offices publish."""
 
 import csv
+import shlex
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,6 +19,7 @@ SHARED = Path(__file__).parents[3] / "shared"
 TABLES = SHARED / "formats" / "census"
 needs_shared = pytest.mark.skipif(not TABLES.is_dir(), reason="the real files are not in ../shared")
 
+LATIN = "--counts-encoding latin-1"
 CODES = [f"0{district}{unit}" for district in (1, 2, 3) for unit in range(1, 5)]
 PEOPLE = [1000 + 137 * index for index in range(12)]
 
@@ -74,7 +76,16 @@ def test_a_long_table_by_sex_for_a_larger_area(init):
         for sex, share in [("männlich", 2), ("insgesamt", 1)]
     ]
     counts = table([["Stichtag", "Nr", "Geschlecht", "Wert"]], rows, "cp1252", ";")
-    study, said = init(boundaries(), counts)
+    arguments = [boundaries(), counts]
+    for asked, answer in [
+        ("UTF-8 unless.*--counts-encoding", ["--counts-encoding", "cp1252"]),
+        ("--year 2020 .*--year 2015", ["--year", "2020"]),
+        ("--skip-extra-rows .*holding 7", ["--skip-extra-rows"]),
+    ]:
+        with pytest.raises(SystemExit, match=f"(?s){asked}"):
+            init(*arguments)
+        arguments += answer
+    study, said = init(*arguments)
     assert study.years == [2020]
     assert f"2020: {sum(PEOPLE):,} in 12 units" in said
     assert "Left out 1 row(s) without a polygon, holding 7" in said
@@ -82,9 +93,121 @@ def test_a_long_table_by_sex_for_a_larger_area(init):
 
 def test_a_chinese_table_whose_codes_are_split_over_two_columns(init):
     rows = [[code[:2], code[2:], 99_999, n] for code, n in zip(CODES, PEOPLE, strict=True)]
-    study, said = init(boundaries(), table([["区", "街道", "面积", "人口"]], rows, "gbk"))
+    study, said = init(boundaries(), table([["区", "街道", "面积", "人口"]], rows))
     assert study.census.levels[-1].counts.id == ["区", "街道"]
     assert f"{sum(PEOPLE):,} in 12 units" in said
+
+
+def columns(**named):
+    return table([list(named)], zip(*named.values(), strict=True))
+
+
+NAMES = "Alder Birch Cedar Dale Elm Fir Glen Holly Ivy Juniper Kale Larch".split()  # noqa: SIM905
+SOME = [300 + 7 * index**2 for index in range(12)]
+REST = [whole - part for whole, part in zip(PEOPLE, SOME, strict=True)]
+MOST = [each - 20 for each in PEOPLE]
+RIGHT = f"{sum(PEOPLE):,} in 12 units"
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"urban": SOME, "rural": REST},
+        {"male": SOME, "households": REST, "area": [99_999] * 12},
+        {"rank": range(12, 0, -1)},
+    ],
+)
+def test_a_count_without_a_rival_is_taken(init, others):
+    assert RIGHT in init(boundaries(), columns(code=CODES, **others, population=PEOPLE))[1]
+
+
+def test_a_total_above_its_labelled_subgroups(init):
+    labels = ["Geography", " !!Total:!!Population of one race:", " !!Total:"]
+    rows = zip([f"0500000US{code}" for code in CODES], MOST, PEOPLE, strict=True)
+    assert RIGHT in init(boundaries(), table([["GEO_ID", "P2", "P1"], labels], rows))[1]
+
+
+@pytest.mark.parametrize(
+    ("named", "answer", "year"),
+    [
+        ({"Residents 2010": MOST, "Census 2020": PEOPLE}, ["--year", "2020"], "2020"),
+        ({"Population": MOST, "P2020": PEOPLE}, ["--count", "P2020"], "2020"),
+        ({"a": MOST, "b": PEOPLE}, ["--count", "column C", "--year", "2011"], "2011"),
+        ({"pop usual": MOST, "away": [20] * 12, "pop": PEOPLE}, ["--count", "pop"], "All"),
+        (
+            {"foreign population": SOME, "population of area": PEOPLE},
+            ["--count", "column C"],
+            "All",
+        ),
+    ],
+)
+def test_rival_counts_are_listed_with_their_totals(init, named, answer, year):
+    files = boundaries(), columns(code=CODES, **named)
+    with pytest.raises(SystemExit) as asked:
+        init(*files)
+    for name, values in named.items():
+        assert f"--count {shlex.quote(name)}  ({sum(values):,})" in str(asked.value)
+    assert f"{year}: {RIGHT}" in init(*files, *answer)[1]
+
+
+def test_a_year_that_the_count_does_not_have(init):
+    with pytest.raises(SystemExit, match="--year 2010"):
+        init(boundaries(), columns(code=CODES, pop2010=PEOPLE), "--year", "2020")
+
+
+def test_rows_by_group_need_a_total_or_an_answer(init):
+    parts = {"code": CODES * 2, "sex": [*"1" * 12, *"2" * 12], "n": SOME + REST}
+    with pytest.raises(SystemExit, match=rf"--where sex=1  \({sum(SOME):,}\)"):
+        init(boundaries(), columns(**parts))
+    assert RIGHT in init(boundaries(), "counts.csv", "--where", "sex=1", "--where", "sex=2")[1]
+    Path("config.yaml").unlink()
+    counts = columns(code=CODES * 3, sex=[*parts["sex"], *"9" * 12], n=SOME + REST + PEOPLE)
+    assert RIGHT in init(boundaries(), counts)[1]
+
+
+def test_eurostat_s_keys_and_flags(init):
+    rows = [[f"A,T,ZZ{code}", f"{n} p"] for code, n in zip(CODES, PEOPLE, strict=True)]
+    counts = table([["freq,sex,geo\\TIME_PERIOD", "2021 "]], rows, delimiter="\t")
+    assert f"2021: {RIGHT}" in init(boundaries([f"ZZ{code}" for code in CODES]), counts)[1]
+
+
+@pytest.mark.parametrize("states", [["08"] * 12, ["08"] * 6 + ["09"] * 6])
+def test_small_numbers_that_match_by_chance_are_no_join(init, states):
+    counts = columns(Place=range(1, 13), County=[f"{n} County" for n in NAMES], pop=PEOPLE)
+    units = boundaries(STATE=states, NAME=NAMES)
+    gpd.read_parquet(units).drop(columns="OBJECTID").to_parquet(units)
+    with pytest.raises(SystemExit, match="No column"):
+        init(units, counts)
+
+
+def test_row_numbers_are_joined_only_on_request(init):
+    files = boundaries(), columns(rank=range(1, 13), pop=PEOPLE)
+    with pytest.raises(SystemExit, match="--id rank --unit-id OBJECTID"):
+        init(*files)
+    assert RIGHT in init(*files, "--id", "rank", "--unit-id", "OBJECTID")[1]
+
+
+@pytest.mark.parametrize(
+    ("names", "unit"), [([*NAMES[:11], "Alder"], "CODE"), (NAMES[::-1], "NAME")]
+)
+def test_codes_from_1_are_preferred_unless_the_names_contradict_them(init, names, unit):
+    units = boundaries(list(range(1, 13)), NAME=names if unit == "CODE" else NAMES)
+    study, said = init(units, columns(district=range(1, 13), name=names, pop=PEOPLE))
+    assert (study.census.levels[-1].id, RIGHT in said) == ([unit], True)
+
+
+def test_two_joins_that_disagree(init):
+    files = boundaries(), columns(old=CODES[::-1], new=CODES, pop=PEOPLE)
+    with pytest.raises(SystemExit, match=r"(?s)--id old .*12 of 12 units.*--id new"):
+        init(*files)
+    assert init(*files, "--id", "new")[0].census.levels[-1].counts.id == ["new"]
+
+
+def test_polygons_that_each_state_the_count_of_their_district(init):
+    units = boundaries(DISTRICT=[f"D{code[:2]}" for code in CODES], POP=np.repeat([50, 60, 70], 4))
+    with pytest.raises(SystemExit, match=r"--unit-id DISTRICT  \(180 in 3 units"):
+        init(units, units)
+    assert "180 in 3 units" in init(units, units, "--unit-id", "DISTRICT")[1]
 
 
 def test_counts_in_the_boundaries(init):
@@ -158,16 +281,16 @@ def pennsylvania():
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("name", "codes", "total"),
+    ("name", "codes", "answers", "total"),
     [
-        ("china_2010_A0101a.xls", china, "1,332,810,869 in 31"),
-        ("germany_12411-0015.csv", germany, "2018: 82,691,139 in 400"),
-        ("muenster_population_counts.csv", muenster, "2020: 312,969 in 45"),
-        ("us_DECENNIALPL2020.P1-Data.csv", pennsylvania, "13,002,700 in 10,173"),
+        ("china_2010_A0101a.xls", china, "--count 'column E'", "1,332,810,869 in 31"),
+        ("germany_12411-0015.csv", germany, LATIN + " --year 2018", "2018: 82,691,139 in 400"),
+        ("muenster_population_counts.csv", muenster, LATIN + " --year 2020", "2020: 312,969 in 45"),
+        ("us_DECENNIALPL2020.P1-Data.csv", pennsylvania, "", "13,002,700 in 10,173"),
     ],
 )
-def test_published_tables(init, name, codes, total):
-    assert total in init(boundaries(codes()), TABLES / name)[1]
+def test_published_tables(init, name, codes, answers, total):
+    assert total in init(boundaries(codes()), TABLES / name, *shlex.split(answers))[1]
 
 
 @needs_shared

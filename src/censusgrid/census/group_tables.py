@@ -38,7 +38,7 @@ def read_groups(
     first_rows = select_rows(tables, reading(first), id_columns, year, [])
     matched, unit = _matches(first_rows, ids, spec)
     rows_per_unit = np.bincount(unit, minlength=len(ids))
-    adds_up = spec.repeated_rows == "sum" or rows_per_unit.max() <= 1
+    adds_up = spec.repeated_rows == "sum_all" or rows_per_unit.max() <= 1
 
     def counts_of(part: str) -> Floats:
         """Rows with the ids of the first group's need no matching of their own."""

@@ -1,53 +1,158 @@
-"""Rows that belong to no polygon: footnotes, totals, and counts that would be lost."""
+"""Rows that do not pair off with the polygons: several for one unit, or none for a row."""
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import PurePath
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
 
 from censusgrid.census.table_ids import Entry
-from censusgrid.census.table_numbers import CountReader, readings
+from censusgrid.census.table_numbers import CountReader
+from censusgrid.census.table_rows import year_of
+from censusgrid.census.table_totals import TOTAL_WORDS, Rounding, UnclearTotalError, rows_to_add
+from censusgrid.config.counts import RepeatRule
 from censusgrid.errors import InputError, listing
-from censusgrid.retrieve.labels import folded, suggestion, text_of
+from censusgrid.retrieve.labels import as_text, suggestion, text_of
 
-_TOTAL = re.compile(
-    r"\b(?:(?:sub)?total[es]?|totaal|summe|gesamt|insgesamt|zusammen|jumlah|итого|всего)\b",
-    re.IGNORECASE,
-)
-# These are also parts of place names, so they count only alone.
-_TOTAL_ALONE = {"sum", "ensemble", "合计", "总计", "小计", "全国", "全省", "全市"}
-_FOOTNOTE = re.compile(r"[#*©†]|[(\[]?\w[)\]] |[^\W\d][^:]*(?:: |\uff1a)")
+_TOTAL = re.compile(rf"\b(?:{TOTAL_WORDS}|全 *[国省市])\b", re.IGNORECASE)
+_CREDIT = re.compile(r"©|(?:data )?(?:sources?|quelle|fuente|fonte|bron)\s*:", re.IGNORECASE)
+# Also what cannot be read as one, such as "1200*", "<5" or "about 300".
+_COUNT = re.compile(r"\W*(?:[^\W\d]+\W+)?\d")
+_LISTED = 10
 
-# Among fewer counts, an ordinary unit equals the sum of the rest too often by chance.
-FEWEST_SUMMED = 3
-LISTED = 10
+Counted = list[tuple[Entry, float | None]]
 
 
-def drop_text_and_totals(
-    entries: Sequence[Entry], reader: CountReader, counts: Sequence[float], notes: list[str]
+def combine_rows(
+    source: str, counted: Counted, rule: RepeatRule, notes: list[str]
+) -> dict[str, float | None]:
+    """One count per unit. A sum with an unknown part is unknown."""
+    if repeated := {old or unit: r for (unit, old), r in _by_unit(counted).items() if len(r) > 1}:
+        _check_repeats(source, repeated, rule)
+        action = "Took once the count repeated in" if rule == "once" else "Summed"
+        notes.append(f"{action} the rows of {listing(repeated, limit=5)}.")
+        if rule == "sum":
+            counted = _without_totals(source, counted, notes)
+    parts: dict[str, list[float | None]] = defaultdict(list)
+    for (unit, _), rows in _by_unit(counted).items():
+        parts[unit] += [max(_known(rows), default=None)] if rule == "once" else [c for _, c in rows]
+    return {
+        unit: None if None in stated else math.fsum(filter(None, stated))
+        for unit, stated in parts.items()
+    }
+
+
+def _group(entry: Entry) -> tuple[str, str]:
+    """A row that is merged into a unit does not repeat the unit's own row."""
+    return entry.unit or "", entry.id if entry.merged else ""
+
+
+def _by_unit(counted: Counted) -> dict[tuple[str, str], Counted]:
+    groups = defaultdict(list)
+    for entry, count in counted:
+        groups[_group(entry)].append((entry, count))
+    return groups
+
+
+def _known(rows: Counted) -> list[float]:
+    return [count for _, count in rows if count is not None]
+
+
+def _check_repeats(source: str, repeated: dict[str, Counted], rule: RepeatRule) -> None:
+    for name, rows in repeated.items():
+        if len(dates := dict.fromkeys(entry.row.date for entry, _ in rows)) > 1:
+            raise InputError(
+                f"{source} counts {name} on several dates of one year: {listing(dates)}. "
+                "Choose one with `where`."
+            )
+    refused = [
+        f"{name} (rows {listing((entry.row.number for entry, _ in rows), limit=4)})"
+        for name, rows in repeated.items()
+        if rule == "error" or (rule == "once" and len(set(_known(rows))) > 1)
+    ]
+    if refused and rule == "once":
+        raise InputError(
+            f"{source} has different counts for {listing(refused)}. If each row holds a part of "
+            "its unit, set `repeated_rows: sum`."
+        )
+    if refused:
+        raise InputError(
+            f"{source} has duplicate rows for {listing(refused)}. Choose among them with `year` "
+            "or `where`, or set `repeated_rows` to `sum` (parts of a unit) or `once` (copies)."
+        )
+
+
+def _without_totals(source: str, counted: Counted, notes: list[str]) -> Counted:
+    """Of a total and its parts, only one is kept."""
+    entries = [entry for entry, _ in counted]
+    tables = {entry.row.table.source: entry.row.table.whole for entry in entries}
+    places = [(entry.row.table.source, entry.row.number) for entry in entries]
+    cells = pd.concat({name: whole() for name, whole in tables.items()}).loc[places]
+    # Eurostat's ids hold the labels too, as in "A,F,Y15,DE11".
+    keys = ["".join(entry.row.id_parts).replace(entry.id, "").split(",") for entry in entries]
+    labels = pd.concat([cells.droplevel(1).reset_index(), pd.DataFrame(keys)], axis=1)
+    labels = labels.set_axis(map(str, range(labels.shape[1])), axis=1).apply(as_text)
+    units = pd.Series(["\0".join(_group(entry)) for entry in entries], dtype=object)
+    try:
+        keep = rows_to_add(labels, units, pd.Series([count for _, count in counted], dtype=float))
+    except UnclearTotalError as doubt:
+        raise InputError(
+            f"{source} may hold totals beside their parts, since {doubt}. Choose the rows with "
+            "`where` or, if none of them is a total, set `repeated_rows: sum_all`."
+        ) from None
+    if not keep.all():
+        notes.append(
+            f"Counted totals and their parts once: added {keep.sum():,} of {len(keep):,} rows."
+        )
+    return [each for each, kept in zip(counted, keep, strict=True) if kept]
+
+
+def uncounted_rows(
+    entries: Sequence[Entry], reader: CountReader, counts: dict[str, float], notes: list[str]
 ) -> list[Entry]:
-    """The entries without a unit whose counts would be lost."""
-    total = math.fsum(counts)
-    sum_tells = sum(count > 0 for count in counts) >= FEWEST_SUMMED
+    """The rows without a polygon whose people are in no unit: all but text and totals."""
     extras = [entry for entry in entries if entry.unit is None]
-    # The look of a footnote proves nothing in a table whose units have it too.
-    look_tells = bool(extras) and not any(_looks_like_footnote(e) for e in entries if e.unit)
-    textual, remaining = [], []
-    for entry in extras:
-        adds_up = any(math.isclose(count, total) for count in reader.candidates(entry.row))
-        if _holds_no_count(entry, reader) or (look_tells and _looks_like_footnote(entry)):
-            textual.append(entry)
-        elif _is_called_total(entry) or (adds_up and (sum_tells or not entry.id)):
-            relation = "" if adds_up else f" (the units' known counts sum to {total:,.15g})"
-            # Notes are published, so they name a file without its folder.
-            place = PurePath(entry.row.place).name
-            notes.append(f"Left out {place} as a total of {text_of(entry.row.value)}{relation}.")
-        else:
-            remaining.append(entry)
-    if textual:
+    if textual := [entry for entry in extras if not _holds_count(entry, reader)]:
         labels = listing((repr(_label(entry)[:40]) for entry in textual), limit=3)
         notes.append(f"Left out rows with neither a polygon nor a count: {labels}.")
-    return remaining
+    if len(textual) == len(extras):
+        return []
+    entries = [entry for entry in entries if entry.unit is not None or _holds_count(entry, reader)]
+    runs = [list(run) for _, run in groupby(entries, lambda entry: entry.unit is None)]
+    rounding = Rounding(np.array(list(counts.values())))
+
+    def is_total(rows: list[Entry], units: Sequence[float], named: bool) -> bool:
+        """Several rows may split the total by sex or age, with or without the total itself."""
+        stated = [max(reader.candidates(entry.row), default=math.nan) for entry in rows]
+        total, parts = math.fsum(units), np.count_nonzero(units)
+        slack = min(rounding.slack(parts * len(rows)), total * (0.01 if named else 0.001))
+        is_telling = named or (parts > 2 and total > 100)
+        times = round(sum(stated) / total) if total and abs(max(stated) - total) <= slack else 1
+        return bool(is_telling and abs(sum(stated) - times * total) <= slack)
+
+    totals, lost = [], []
+    for at, run in enumerate(runs):
+        if run[0].unit is not None:
+            continue
+        beside = [
+            [counts.get(unit or "", 0) for unit in {entry.unit for entry in block}]
+            for block in runs[max(at - 1, 0) : at] + runs[at + 1 : at + 2]
+        ]
+        for label, group in groupby(run, _label):
+            rows, named = list(group), bool(_TOTAL.search(label))
+            # Among the many blocks of a table, some add up to a row's count by chance.
+            blocks = [list(counts.values()), *(beside if named else [])]
+            is_readable = all(reader.candidates(entry.row) for entry in rows)
+            if is_readable and any(is_total(rows, units, named) for units in blocks):
+                totals.append(f"{label[:40]!r} in row {rows[0].row.number}")
+            else:
+                lost += rows
+    if totals:
+        notes.append(f"Left out totals of the units' counts: {listing(totals, limit=3)}.")
+    return lost
 
 
 def skipped_note(extras: Sequence[Entry], reader: CountReader) -> str:
@@ -64,10 +169,10 @@ def extras_error(source: str, extras: Sequence[Entry], absent: Sequence[str]) ->
     # Near matches are slow to find, so only the rows that are shown get them.
     shown = [
         f"{repr(entry.id) if entry.id else 'no id'} in row {entry.row.number}"
-        + suggestion(entry.id, absent)
-        for entry in extras[:LISTED]
+        f"{suggestion(entry.id, absent)} with {text_of(entry.row.value)}"
+        for entry in extras[:_LISTED]
     ]
-    described = listing([*shown, *(entry.id for entry in extras[LISTED:])], LISTED)
+    described = listing([*shown, *(entry.id for entry in extras[_LISTED:])], _LISTED)
     unmatched = f" Polygons without a row: {listing(absent)}." if absent else ""
     return InputError(
         f"{source} has rows without a polygon: {described}."
@@ -81,18 +186,12 @@ def _label(entry: Entry) -> str:
     return entry.id or " ".join(filter(None, map(text_of, entry.row.line)))
 
 
-def _looks_like_footnote(entry: Entry) -> bool:
-    # "Source: Census Office, 2020" is a footnote although its second cell is a number.
-    first_cell = next(filter(None, map(text_of, entry.row.line)), "")
-    return bool(entry.row.table.lines and _FOOTNOTE.match(first_cell))
-
-
-def _holds_no_count(entry: Entry, reader: CountReader) -> bool:
-    # A count such as "1200*" cannot be read, but it is not text.
-    is_flawed_count = text_of(entry.row.value)[:1].isdecimal() and not readings(entry.row.value)
-    return not reader.candidates(entry.row) and not is_flawed_count
-
-
-def _is_called_total(entry: Entry) -> bool:
-    cells = [entry.id] if entry.id else map(text_of, entry.row.line)
-    return any(_TOTAL.search(cell) or folded(cell) in _TOTAL_ALONE for cell in cells)
+def _holds_count(entry: Entry, reader: CountReader) -> bool:
+    row = entry.row
+    # An unquoted delimiter in a name pushes the count beyond the header's last column.
+    beyond = row.line[row.table.width :] if row.table.width else []
+    cells = [*([] if reader.is_blank(row) else [row.value]), *beyond]
+    numbers = [text for text in map(text_of, cells) if _COUNT.match(text)]
+    # "Source: Census Office, 2020" is split into cells like any other line.
+    is_credit = _CREDIT.match(text_of(row.line[0])) and all(map(year_of, numbers))
+    return bool(numbers) and not is_credit

@@ -13,7 +13,12 @@ from censusgrid.config.fields import undated
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import comparable, folded, text_of
 
-_UNKNOWN = re.compile(r"[-\u2010-\u2015\u2212]*|\.+|[:x]|#?n[/.]?a\.?|nan|null|none")
+_DASH = re.compile(r"[-\u2010-\u2015\u2212]+")
+_UNKNOWN = re.compile(r"\.*|:[@a-z]{0,4}|x|#?n[/.]?a\.?|nan|null|none")
+
+# Status letters such as p for provisional. Those that could mean thousands or millions are not.
+_STATUS = r"(?!bn)[bcdefinprsuvz]{1,4}|[EPR]"
+_FLAG = re.compile(rf"(?<=\d)(?:\s+(?:{_STATUS})|\s*[(\[](?:{_STATUS})[)\]]|[eprEPR])$")
 
 # Unicode normalisation would do this too, but it also makes a digit of a footnote's superscript.
 _FULL_WIDTH_SIGNS = str.maketrans("\uff0b\uff0c\uff0d\uff0e", "+,-.")
@@ -35,7 +40,7 @@ def readings(cell: object) -> dict[str, float]:
     """The cell's number under each decimal mark that makes it one."""
     if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
         return {} if math.isnan(cell) else dict.fromkeys(_NUMBERS, float(cell))
-    text = text_of(cell).translate(_FULL_WIDTH_SIGNS)
+    text = _FLAG.sub("", text_of(cell).translate(_FULL_WIDTH_SIGNS))
     if text.isdecimal() or text.lower().lstrip("+-") in {"inf", "infinity"}:
         return dict.fromkeys(_NUMBERS, float(text))
     found = {mark: pattern.fullmatch(text) for mark, pattern in _NUMBERS.items()}
@@ -48,15 +53,16 @@ class CountReader:
     def __init__(self, spec: Counts, rows_of_units: Sequence[Row]) -> None:
         self._column = undated(spec.value)
         self._decimal = undated(spec.decimal)
+        self._dash = 0.0 if spec.dash == "zero" else None
         self._unknown = {comparable(folded(value)) for value in spec.unknown_values or []}
         self._marks_shown: dict[str, set[str]] = defaultdict(set)
         for row in rows_of_units:
-            if len(found := readings(row.value)) == 1 and not self._is_unknown(row):
+            if len(found := readings(row.value)) == 1 and not self.is_blank(row):
                 self._marks_shown[row.table.source].update(found)
 
     def candidates(self, row: Row) -> set[float]:
         """The numbers that the row's count can be."""
-        found = {} if self._is_unknown(row) else readings(row.value)
+        found = {} if self.is_blank(row) else readings(row.value)
         if self._decimal:
             return {found[self._decimal]} if self._decimal in found else set()
         shown = self._marks_shown[row.table.source] & set(found)
@@ -64,7 +70,7 @@ class CountReader:
 
     def read(self, rows: Sequence[Row], notes: list[str]) -> list[float | None]:
         """Each row's count, or None where it is unknown."""
-        counts = [None if self._is_unknown(row) else self._count(row) for row in rows]
+        counts = [self._count(row) for row in rows]
         known = [(row, count) for row, count in zip(rows, counts, strict=True) if count is not None]
         if impossible := [row for row, count in known if not 0 <= count < math.inf]:
             cells = (
@@ -79,13 +85,25 @@ class CountReader:
                 reason = "`decimal` says" if self._decimal else "the file's other counts show"
                 notes.append(f"Read counts like '{row.value}' as {count:.15g}, as {reason}.")
                 break
+        if flagged := [row for row, _ in known if _FLAG.search(text_of(row.value))]:
+            example = text_of(flagged[0].value)
+            notes.append(f"Read {len(flagged):,} count(s) that have a flag, such as '{example}'.")
+        if dashes := sum(map(_is_dash, rows)):
+            meaning = "unknown. `dash: zero` reads them as 0" if self._dash is None else "0"
+            notes.append(f"Read {dashes:,} dash(es) as {meaning}.")
         return counts
 
-    def _is_unknown(self, row: Row) -> bool:
+    def is_blank(self, row: Row) -> bool:
+        """Whether the cell holds a sign in place of a number, or nothing."""
         text = folded(text_of(row.value))
-        return bool(_UNKNOWN.fullmatch(text)) or comparable(text) in self._unknown
+        return (
+            bool(_UNKNOWN.fullmatch(text) or _DASH.fullmatch(text))
+            or comparable(text) in self._unknown
+        )
 
-    def _count(self, row: Row) -> float:
+    def _count(self, row: Row) -> float | None:
+        if self.is_blank(row):
+            return self._dash if _is_dash(row) else None
         candidates = self.candidates(row)
         if len(candidates) == 1:
             return candidates.pop()
@@ -102,6 +120,10 @@ class CountReader:
             f"{cell} is not a number. Correct it or, if it stands for an unknown count, "
             "list it in `unknown_values`."
         )
+
+
+def _is_dash(row: Row) -> bool:
+    return isinstance(row.value, str) and bool(_DASH.fullmatch(folded(row.value)))
 
 
 def _value(number: re.Match[str]) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from censusgrid.census.table_files import Table
-from censusgrid.census.table_header import Line, cell_text
+from censusgrid.census.table_files import Line, Table, cell_text
 from censusgrid.config.counts import Counts
 from censusgrid.config.fields import Where, undated
 from censusgrid.errors import InputError, listing

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from censusgrid.census.table_files import read_table
-from censusgrid.census.table_header import cell_text
+from censusgrid.census.table_files import cell_text, read_table
 from censusgrid.census.table_rows import keep_wanted, year_of
 from censusgrid.config.counts import Counts
 from censusgrid.config.fields import undated

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from censusgrid.census.table_extras import drop_text_and_totals, extras_error, skipped_note
+from censusgrid.census.table_extras import combine_rows, extras_error, skipped_note, uncounted_rows
 from censusgrid.census.table_files import Table, frame_table, read_table
 from censusgrid.census.table_ids import assign_units
 from censusgrid.census.table_numbers import CountReader
-from censusgrid.census.table_repeats import combine_rows
 from censusgrid.census.table_rows import check_rows, select_rows, sources
 from censusgrid.config.counts import Counts, RepeatRule
 from censusgrid.config.fields import undated
@@ -51,14 +50,14 @@ def read_counts(
     check_rows(rows_of_units)
 
     reader = CountReader(spec, rows_of_units)
-    stated = reader.read(rows_of_units, notes)
-    by_unit = combine_rows(source, matched, stated, _repeat_rule(spec), notes)
+    counted = list(zip(matched, reader.read(rows_of_units, notes), strict=True))
+    by_unit = combine_rows(source, counted, _repeat_rule(spec), notes)
     counts = {unit: count for unit in units if (count := by_unit.get(unit)) is not None}
     if unknown := [unit for unit, count in by_unit.items() if count is None]:
         notes.append(f"{len(unknown):,} unit(s) have an unknown count: {listing(unknown, 5)}.")
 
     absent = [unit for unit in units if unit not in by_unit]
-    if extras := drop_text_and_totals(entries, reader, list(counts.values()), notes):
+    if extras := uncounted_rows(entries, reader, counts, notes):
         # Where nothing matches, the ids are of another kind, whatever the settings allow.
         if spec.extra_rows == "error" or not matched:
             raise extras_error(source, extras, absent)
@@ -76,13 +75,16 @@ def read_tables(
     named = [*id_columns, undated(spec.value), undated(spec.year), *spec.where, *further]
     names = list(dict.fromkeys(name for name in named if name is not None))
     if spec.path is None:
-        return [frame_table("The boundary file", boundaries, names)]
+        return [frame_table("The boundary file", boundaries, names, undated(spec.value))]
     return [read_table(Path(path), names, spec) for path in undated(spec.path)]
 
 
 def _repeat_rule(spec: Counts) -> RepeatRule:
     # Boundaries state a district's count on each of its streets, and a street's on each island.
-    return spec.repeated_rows or ("once" if spec.path is None else "error")
+    if spec.path is None:
+        # Polygons do not overlap, so none is a total of others.
+        return "sum_all" if spec.repeated_rows == "sum" else spec.repeated_rows or "once"
+    return spec.repeated_rows or "error"
 
 
 def _counts_of_absent(

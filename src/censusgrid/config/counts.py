@@ -22,7 +22,7 @@ def _capturing_pattern(pattern: str) -> str:
 IdPattern = Annotated[str, AfterValidator(_capturing_pattern)]
 Delimiter = Annotated[str, StringConstraints(pattern=r'^[^"\r\n]$')]
 DecimalMark = Literal[".", ","]
-RepeatRule = Literal["error", "sum", "once"]
+RepeatRule = Literal["error", "sum", "sum_all", "once"]
 Width = Annotated[int, Field(ge=0, le=30)]
 
 
@@ -49,7 +49,9 @@ class Counts(Downloadable):
     decimal: Yearly[DecimalMark | None] = None
     """The decimal mark. Needed where no count shows whether `1.234` is more than a thousand."""
     unknown_values: OneOrMore[str] | None = None
-    """Cells that mean "unknown", such as -999, besides blanks, dashes and n/a."""
+    """Cells that mean "unknown", such as -999, besides blanks, dots and n/a."""
+    dash: Literal["unknown", "zero"] = "unknown"
+    """What a dash in place of a count means. Many offices write one where nobody lives."""
 
     id_widths: Yearly[OneOrMore[Width] | None] = None
     """How many digits each `id` column has once its leading zeros are put back."""
@@ -65,8 +67,9 @@ class Counts(Downloadable):
     absent_rows: Literal["error", "unknown", "zero"] = "error"
     """Polygons without a row. `unknown` suits a table that lists only the known units."""
     repeated_rows: RepeatRule | None = None
-    """Several rows for one unit. `sum` adds them; `once` takes the count that they all state.
+    """Several rows for one unit. `sum` adds them, but not a total to its parts.
 
+    `sum_all` adds every row, and `once` takes the count that they all state.
     Default: `error` in a file, `once` in a column of the boundaries.
     """
 

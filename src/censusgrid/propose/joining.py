@@ -1,34 +1,40 @@
-"""Find the columns on which a table joins the boundaries."""
+"""The columns on which a table joins the boundaries. Where several could, the user is asked."""
 
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import combinations
 
 import pandas as pd
 
-from censusgrid.propose.headings import countlike
-from censusgrid.propose.sheets import Sheet
+from censusgrid.census.table_files import SEARCHED_LINES, Sheet, cell_text, column_name
+from censusgrid.census.table_numbers import readings
+from censusgrid.census.table_rows import year_of
+from censusgrid.errors import InputError
 from censusgrid.retrieve.labels import as_text, comparable, folded
 
-# A code before a name, and a code after a prefix such as the US Census Bureau's.
-_PATTERNS = [r"^(\d+)\s", r"\D(\d+)$"]
+PEOPLE = re.compile(
+    r"pop|pob|einw|bev[oö]lk|resident|inhab|habit|inwoner|penduduk|persons|people|населен|人口"
+)
+_ROW_NUMBER = re.compile(
+    r"|#|n[or°]?\.?|s\.?no\.?|ran[gk]|row|index|(ogc_)?fid|[og]id|objectid.*|序号"
+)
+
+# A code before a name, after a prefix such as the US Census Bureau's, or last in Eurostat's keys.
+_PATTERNS = [r"^(\d+)\s", r"\D(\d+)$", r",(\w+)$"]
 _SPLIT_CODE_COLUMNS = 6
 _CODE_PART = r"\w{0,6}"
+_LISTED = 30
 
 
-@dataclass(frozen=True)
-class Join:
-    sheet: Sheet
-    columns: list[int]
-    pattern: str | None
-    unit_column: str
-    units: pd.Series
-    """The unit of each row that has one, as its `key`."""
-    merit: tuple[float, ...]
+def question(what: str, answers: Iterable[tuple[str, str]]) -> InputError:
+    """`answers` are options, each with what it would give."""
+    lines = [f"  {option}  ({outcome})" for option, outcome in answers]
+    rest = [f"  and {len(lines) - _LISTED:,} more"] if lines[_LISTED:] else []
+    return InputError("\n".join([f"{what} Run the command again with:", *lines[:_LISTED], *rest]))
 
 
 @cache
@@ -36,45 +42,154 @@ def key(text: str) -> str:
     return comparable(folded(text))
 
 
-def best_join(sheets: list[Sheet], attributes: pd.DataFrame) -> Join | None:
-    """The pair of columns that accounts for the most units."""
+@dataclass(frozen=True, eq=False)
+class Join:
+    sheet: Sheet
+    cells: pd.DataFrame
+    """The sheet as text, titles included, with rows and columns numbered from 0."""
+    columns: list[int]
+    pattern: str | None
+    unit_column: str
+    keys: pd.Series
+    """The id of every row, as its `key`."""
+    polygons: pd.Series
+    """The same for every polygon."""
+
+    @cached_property
+    def units(self) -> pd.Series:
+        """The keys of the rows that have a polygon."""
+        return self.keys[self.keys.isin(self.polygons)]
+
+    @cached_property
+    def merit(self) -> float:
+        found = self.units.nunique()
+        return float(found * math.sqrt(found / self.polygons.nunique()))
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Ids such as 1, 2, 3 match any other small numbers."""
+        below_header = self.keys[self.keys.str.isdecimal()]
+        return self.units.str.isdecimal().all() and any(
+            map(_is_serial, (self.polygons, below_header))
+        )
+
+    @cached_property
+    def top(self) -> pd.DataFrame:
+        """The titles and headings: the lines above the first that holds a count."""
+        top = self.cells.iloc[: min(self.units.index[0], SEARCHED_LINES)]
+        is_data = top.map(lambda cell: bool(readings(cell)) and not year_of(cell)).any(axis=1)
+        # A first line cannot be data, although its headings may be numbers such as ages.
+        return top[~(is_data & (top.index > 0)).cummax()]
+
+    @cached_property
+    def header(self) -> int:
+        """The first of the lines of `top` that tell the most columns apart, or -1."""
+        variety = [len(set(line) - {""}) for line in self.top.to_numpy().tolist()]
+        return variety.index(max(variety)) if variety else -1
+
+    @cached_property
+    def headings(self) -> list[str]:
+        return list(self.top.iloc[self.header]) if len(self.top) else []
+
+    def name(self, column: int) -> str:
+        return column_name(self.headings, column)
+
+    def agrees_with(self, other: "Join") -> bool:
+        """Whether both give the same rows to the polygons, as a code and its name do."""
+        if other.sheet is not self.sheet:
+            return False
+        pairs = pd.concat([self.units, other.units], axis=1, join="inner").itertuples(index=False)
+        shared = set(pairs)
+        return bool(shared) and shared <= set(zip(self.polygons, other.polygons, strict=True))
+
+
+def find_joins(sheets: Sequence[Sheet], attributes: pd.DataFrame) -> list[Join]:
+    """Each pair of columns that accounts for half the units or half the rows."""
     ids = {name: as_text(attributes[name]).map(key) for name in attributes}
-    ids = {
-        name: each
-        for name, each in ids.items()
-        if (each != "").all() and not each.str.fullmatch(r"-?\d+\.\d+").any()
-    }
+    fewest = min(2, len(attributes))
     holders = defaultdict(list)
     for name, each in ids.items():
-        for value in set(each):
-            holders[value].append(name)
+        if (each != "").all() and not each.str.fullmatch(r"-?\d+\.\d+").any():
+            for value in set(each):
+                holders[value].append(name)
     sizes = {name: each.nunique() for name, each in ids.items()}
-    trust = {name: _trust(name, each) for name, each in ids.items()}
 
-    best = None
+    joins, failures = [], []
     for sheet in sheets:
-        for columns, pattern, texts in _candidates(sheet.cells):
+        try:
+            cells = pd.DataFrame(list(sheet.lines()), dtype=object).map(cell_text)
+        except InputError as error:  # Quotes look stray under a wrong delimiter.
+            failures.append(error)
+            continue
+        for columns, pattern, texts in _candidates(cells):
             distinct = set(map(key, texts.unique()))
             found = Counter(name for value in distinct for name in holders.get(value, []))
-            for name, number in found.items():
-                coverage, precision = number / sizes[name], number / len(distinct)
-                is_plain = len(columns) == 1 and pattern is None
-                merit = (
-                    number * math.sqrt(coverage) * trust[name] * (1 if is_plain else 0.9),
-                    ids[name].str.contains(r"\d").all(),
-                    precision,
-                )
-                if max(coverage, precision) >= 0.5 and (best is None or merit > best.merit):
-                    keys = texts.map(key)
-                    best = Join(sheet, columns, pattern, name, keys[keys.isin(ids[name])], merit)
-    return best
+            joins += [
+                Join(sheet, cells, columns, pattern, name, texts.map(key), ids[name])
+                for name, number in found.items()
+                if number >= max(fewest, min(sizes[name], len(distinct) - 1) / 2)
+            ]
+    if failures and not joins:
+        raise failures[0]
+    return joins
 
 
-def _trust(name: str, ids: pd.Series) -> float:
-    """Row numbers match any small integers, and counts match the same counts."""
-    numbers = pd.to_numeric(ids, errors="coerce")
-    is_row_number = numbers.is_unique and numbers.min() <= 1 and numbers.max() <= len(ids)
-    return 0.1 if countlike(name) > 0 else 0.5 if is_row_number else 1
+def plausible(joins: list[Join]) -> list[Join]:
+    """The best join, and after it those that are about as good but give other rows to the units."""
+    # Both files may hold the counts, and then these match too.
+    joins = [each for each in joins if not PEOPLE.search(folded(each.unit_column))] or joins
+    joins = [
+        each
+        for each in joins
+        if not each.is_serial or all(map(each.agrees_with, _witnesses(each, joins)))
+    ]
+    best = max(each.merit for each in joins)
+    distinct: list[Join] = []
+    for join in sorted(joins, key=_preference, reverse=True):
+        if join.merit >= 0.9 * best and not any(map(join.agrees_with, distinct)):
+            distinct.append(join)
+    return distinct
+
+
+def may_be_chance(join: Join, joins: list[Join]) -> bool:
+    """Whether the ids are small numbers, and nothing else shows that they mean the same."""
+    if not join.is_serial or _witnesses(join, joins):
+        return False
+    headings = {folded(join.unit_column), *(folded(join.name(each)) for each in join.columns)}
+    rows = join.cells.loc[join.units.index]
+    has_names = rows.map(lambda cell: any(map(str.isalpha, cell))).all().any()
+    is_partial = join.units.nunique() < join.polygons.nunique()
+    return any(map(_ROW_NUMBER.fullmatch, headings)) or (
+        len(headings) > 1 and (has_names or is_partial or not join.polygons.is_unique)
+    )
+
+
+def _witnesses(serial: Join, joins: list[Join]) -> list[Join]:
+    """Joins on names or long codes, which do not match by chance."""
+    return [
+        each
+        for each in joins
+        if each.sheet is serial.sheet
+        and not each.is_serial
+        and each.units.nunique() >= max(serial.units.nunique() / 2, each.polygons.nunique() / 2)
+    ]
+
+
+def _preference(join: Join) -> tuple[object, ...]:
+    return (
+        join.merit,
+        not _ROW_NUMBER.fullmatch(folded(join.unit_column)),
+        join.pattern is None,
+        -len(join.columns),
+        join.polygons.str.contains(r"\d").all(),
+        not join.is_serial,
+        -join.keys.nunique(),
+    )
+
+
+def _is_serial(ids: pd.Series) -> bool:
+    numbers = pd.to_numeric(ids.drop_duplicates(), errors="coerce")
+    return bool(numbers.notna().all() and numbers.max() <= 2 * len(numbers))
 
 
 def _candidates(cells: pd.DataFrame) -> Iterator[tuple[list[int], str | None, pd.Series]]:
@@ -84,17 +199,11 @@ def _candidates(cells: pd.DataFrame) -> Iterator[tuple[list[int], str | None, pd
         texts = cells[position].astype(str)
         yield [position], None, texts
         sample = texts.iloc[:: max(len(texts) // 200, 1)]
+        worded = [text for text in sample if any(map(str.isalpha, text))]
         for pattern in _PATTERNS:
-            if (
-                sum(bool(re.search(pattern, text)) and not _is_number(text) for text in sample)
-                > len(sample) / 2
-            ):
+            if sum(bool(re.search(pattern, text)) for text in worded) > len(sample) / 2:
                 yield [position], pattern, texts.str.extract(pattern)[0].fillna("")
         if (sample.str.fullmatch(_CODE_PART) & sample.str.contains(r"\d")).mean() > 0.5:
             parts.append(position)
     for first, second in combinations(parts[:_SPLIT_CODE_COLUMNS], 2):
-        yield [first, second], None, cells[first] + cells[second]
-
-
-def _is_number(text: str) -> bool:
-    return not any(map(str.isalpha, text))
+        yield [first, second], None, (cells[first] + cells[second]).astype(str)

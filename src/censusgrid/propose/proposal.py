@@ -1,34 +1,49 @@
 """Write a commented config, and try it with the readers that a run uses."""
 
+import json
 import os
-from collections.abc import Mapping
+import re
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from pydantic import ValidationError
 from ruamel.yaml import YAML
 
 from censusgrid.census.boundaries import read_rows, row_ids
 from censusgrid.census.counts import counts_by_id
+from censusgrid.census.table_files import frame_sheet, read_sheets
 from censusgrid.config.census import Boundaries
+from censusgrid.config.counts import Counts
 from censusgrid.config.fields import undated
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError, listing
-from censusgrid.propose.joining import Join, best_join, key
-from censusgrid.propose.layout import Layout
+from censusgrid.propose.joining import PEOPLE, Join, find_joins, may_be_chance, plausible, question
+from censusgrid.propose.layout import Answers, Layout
 from censusgrid.propose.levels import covered_part, parent_columns
-from censusgrid.propose.lines import Setting, flow
-from censusgrid.propose.sheets import frame_sheet, read_sheets
-from censusgrid.retrieve.labels import as_text
+from censusgrid.retrieve.labels import as_text, column, folded
 
 _LARGE_STUDY_KM2 = 1_000_000
 _EQUAL_AREA = "EPSG:6933"
-_SKIP = Setting("extra_rows", "skip", "Some rows have no polygon. Check that none should have one.")
+_PLAIN = re.compile(r"[^\W\d][\w./-]*( [\w./-]+)*|\.\.?/[\w./-]+")
+_RESERVED = {"true", "false", "null", "yes", "no", "on", "off"}
+_TAIL = """
+# Without covariates, nothing tells where in a unit people live.
+# These two lines download a set for any place; `censusgrid check` lists it first.
+# covariates: open
+# mask: {source: osm_water}
+"""
 
 
 def write_config(
-    boundaries: Path, counts: Path, output: Path, options: Mapping[str, str | None]
+    boundaries: Path,
+    counts: Path,
+    output: Path,
+    options: Mapping[str, str | None],
+    answers: Answers,
 ) -> str:
     """Returns what to tell the user. `options` are those of the boundary file."""
     if output.exists():
@@ -36,86 +51,192 @@ def write_config(
     if absent := [path for path in (boundaries, counts) if not path.exists()]:
         raise InputError(f"{absent[0]} does not exist.")
     given = {name: value for name, value in options.items() if value}
-    rows = read_rows(Boundaries.model_validate({"boundaries": boundaries, **given}))
-    attributes = pd.DataFrame(rows.drop(columns=rows.geometry.name))
-    in_boundaries = counts.samefile(boundaries)
-    join = best_join(
-        [frame_sheet(attributes)] if in_boundaries else read_sheets(counts), attributes
-    )
-    if join is None:
-        examples = (f"{name} ({as_text(attributes[name]).iloc[0]})" for name in attributes)
-        raise InputError(
-            f"No column of {counts} holds the ids or names that {boundaries} has in "
-            f"{listing(examples) or 'no column'}. Both files must be for the same units, and "
-            'spell them alike but for case and spaces: "Kent" does not match "Kent County".'
-        )
-
-    layout, folder = Layout(join, str(counts)), output.absolute().parent
-    census = [
-        Setting("boundaries", _from(folder, boundaries)),
-        *map(Setting, given, given.values()),
-    ]
-    covered = as_text(attributes[join.unit_column]).map(key).isin(join.units)
-    if not covered.all() and (where := covered_part(attributes, covered)):
-        census.append(Setting("where", where, "The part that the table covers."))
-        rows, attributes = rows[covered], attributes[covered]
-    table = [Setting("path", _from(folder, counts)), *layout.settings()]
-    if in_boundaries:
-        table = [each for each in table if each.key not in ("path", "id")]
-    head = [*_head(boundaries, layout, rows), "", "census:", *(each.line(2) for each in census)]
-    head += _levels(rows, attributes, join)
-
-    # Rows are skipped only if nothing else is amiss, since two spellings of an id look the same.
-    plain, skipping = (_text(head, settings) for settings in (table, [*table, _SKIP]))
     try:
-        text, totals = plain, _trial(plain, folder, rows)
+        Counts(value="", encoding=answers.encoding)
+        spec = Boundaries.model_validate({"boundaries": boundaries, **given})
+    except ValidationError as error:
+        raise InputError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    rows, folder = read_rows(spec), output.absolute().parent
+    attributes = pd.DataFrame(rows.drop(columns=rows.geometry.name))
+
+    table: dict[str, object] = {}
+    if counts.samefile(boundaries):
+        layout = _own_layout(boundaries, attributes, answers)
+        table |= {name: value for name, value in layout.settings().items() if name != "id"}
+    else:
+        layout = _joined_layout(boundaries, counts, attributes, answers)
+        table["path"] = _from(folder, counts)
+        if layout.join.sheet.setting == "sheet" and layout.join.sheet.name:
+            table["sheet"] = layout.join.sheet.name
+        if answers.encoding != Answers.encoding:
+            table["encoding"] = answers.encoding
+        table |= layout.settings()
+
+    census = [_line(2, "boundaries", _from(folder, boundaries))]
+    census += [_line(2, *each) for each in given.items()]
+    covered = layout.join.polygons.isin(layout.join.units)
+    if not covered.all() and (where := covered_part(attributes, covered)):
+        census.append(_line(2, "where", where, "The part that the table covers."))
+        rows, attributes = rows[covered], attributes[covered]
+    head = [*_head(boundaries, layout.years(), rows), "", "census:", *census]
+    head += _levels(rows, attributes, layout.join.unit_column)
+    plain, skipping = (
+        "\n".join([*head, *(_line(8, *each) for each in settings.items()), _TAIL])
+        for settings in (table, table | {"extra_rows": "skip"})
+    )
+
+    text = skipping if answers.skips_extra_rows else plain
+    try:
+        totals = _trial(text, folder, rows)
     except InputError as problem:
+        # Skipping is offered only if nothing else is amiss, since a misspelt id looks the same.
         try:
-            text, totals = skipping, _trial(skipping, folder, rows)
+            totals = _trial(skipping, folder, rows)
         except InputError:
-            _create(output, plain)
+            _create(output, text)
             raise InputError(
                 f"Wrote {output}, but it needs an edit before it runs:\n{problem}"
             ) from None
+        outcome = " ".join(" ".join(totals).split()).replace(", as `extra_rows` says", "")
+        raise question(
+            f"{counts} has counts in rows without a polygon. Should they be left out? If they "
+            "belong to a unit, replace `extra_rows` with `merge_into` in the config afterwards.",
+            [("--skip-extra-rows", outcome)],
+        ) from None
     _create(output, text)
     return "\n".join(
         [f"Wrote {output}. Check these totals:", *totals, f"Then: censusgrid run -c {output}"]
     )
 
 
-def _head(boundaries: Path, layout: Layout, rows: gpd.GeoDataFrame) -> list[str]:
-    lines = ["# Proposed by `censusgrid init`. Paths are relative to this file."]
-    lines.append(Setting("name", boundaries.stem).line(0))
-    lines.append("# variable: {name: GDP, unit: million euros}  # If the counts are not of people.")
-    if years := layout.chosen_years():
-        more = f"The table has {len(layout.years())} years, from {layout.years()[0]}."
-        lines.append(Setting("years", years, more * (years != layout.years())).line(0))
-    else:
-        lines.append("# years: [2020]  # The table names none. Dated covariates need it.")
+def _joined_layout(
+    boundaries: Path, counts: Path, attributes: pd.DataFrame, answers: Answers
+) -> Layout:
+    sheets = read_sheets(counts, answers.encoding, sheet=answers.sheet)
+    found = find_joins(sheets, attributes)
+    unit = answers.unit_id and column(attributes, answers.unit_id, str(boundaries)).name
+    joins = [
+        join
+        for join in found
+        if unit in (None, join.unit_column)
+        and (not answers.id or Layout(join, answers).has_ids(answers.id))
+    ]
+    if not joins:
+        examples = (f"{name} ({as_text(attributes[name]).iloc[0]})" for name in attributes)
+        named = f" named {listing(answers.id)}" if answers.id else ""
+        raise InputError(
+            f"No column of {counts}{named} holds the ids or names that {boundaries} has in "
+            f"{unit or listing(examples) or 'no column'}. Both files must be for the same units, "
+            'and spell them alike but for case and spaces: "Kent" does not match "Kent County".'
+        )
+    best, *rivals = choices = plausible(joins)
+
+    def layout(join: Join) -> Layout:
+        others = (each for each in found if each.sheet is join.sheet and not each.is_serial)
+        return Layout(join, answers, frozenset(c for each in others for c in each.columns))
+
+    if rivals:
+        raise _id_question(f"Which columns join {counts} to {boundaries}?", map(layout, choices))
+    if not (answers.id or unit) and may_be_chance(best, found):
+        raise _id_question(
+            f"No column of {counts} matches {boundaries} but for small numbers, which may match "
+            "by chance. Are they the ids of the same units?",
+            [layout(best)],
+        )
+    return layout(best)
+
+
+def _own_layout(boundaries: Path, attributes: pd.DataFrame, answers: Answers) -> Layout:
+    """For counts in the boundaries, where each column matches itself."""
+    names = list(attributes)
+    unit = answers.unit_id or next(iter(answers.id), None)
+    unit = unit and column(attributes, unit, str(boundaries)).name
+    joins = [
+        join
+        for join in find_joins([frame_sheet(str(boundaries), attributes)], attributes)
+        if join.columns == [names.index(join.unit_column)]
+        and not join.pattern
+        and (join.unit_column == unit if unit else not PEOPLE.search(folded(join.unit_column)))
+        and not Layout(join, answers).has_ids(answers.count)
+    ]
+    if not joins:
+        raise InputError(f"{boundaries} has no column of ids. Name one with --unit-id.")
+    best = Layout(plausible(joins)[0], answers)
+    # Polygons that share an id and a count may each state the count of their whole unit.
+    coarser = [
+        Layout(join, answers)
+        for join in joins
+        if join.units.nunique() < best.join.units.nunique()
+        and (best.counts.groupby(join.units).nunique() <= 1).all()
+        and best.counts.groupby(join.units).first().sum() < best.counts.sum()
+    ]
+    if coarser:
+        raise question(
+            f"Which column of {boundaries} holds the units that were counted?",
+            (
+                (
+                    f"--unit-id {shlex.quote(each.join.unit_column)}",
+                    f"{best.counts.groupby(each.join.units).first().sum():,.12g} in "
+                    f"{each.join.units.nunique():,} units",
+                )
+                for each in [best, *coarser]
+            ),
+        )
+    return best
+
+
+def _id_question(what: str, layouts: Iterable[Layout]) -> InputError:
+    def answer(layout: Layout) -> tuple[str, str]:
+        join = layout.join
+        words = ["--sheet", join.sheet.name] * (
+            join.sheet.setting == "sheet" and join.sheet.name != ""
+        )
+        words += [word for each in join.columns for word in ("--id", join.name(each))]
+        matched = f"{join.units.nunique():,} of {join.polygons.nunique():,} units"
+        return shlex.join([*words, "--unit-id", join.unit_column]), matched + layout.total()
+
+    return question(what, map(answer, layouts))
+
+
+def _head(boundaries: Path, years: list[int], rows: gpd.GeoDataFrame) -> list[str]:
     is_large = rows.envelope.to_crs(_EQUAL_AREA).area.sum() > 2e6 * _LARGE_STUDY_KM2
     sizes = [1000] if is_large else [1000, 500, 100]
-    return [*lines, Setting("grid", {"resolutions": sizes}, "Cell sizes in metres.").line(0)]
-
-
-def _levels(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, join: Join) -> list[str]:
-    lines = ["  levels:  # From coarse to fine. Each id is a column of the boundaries."]
-    parents = parent_columns(rows, attributes, join.unit_column)
-    for name, column in zip(["region", "district"], parents, strict=False):
-        number = attributes[column].nunique()
-        lines.append(f"    - {flow({'name': name, 'id': column})}  # {number:,} of them.")
-    unit = Setting("id", join.unit_column, f"{attributes[join.unit_column].nunique():,} of them.")
-    return [*lines, "    - name: unit", unit.line(6), "      counts:"]
-
-
-def _text(head: list[str], table: list[Setting]) -> str:
-    tail = [
-        "",
-        "# Without covariates, nothing tells where in a unit people live.",
-        "# These two lines download a set for any place; `censusgrid check` lists it first.",
-        "# covariates: open",
-        "# mask: {source: osm_water}",
+    undated_table = "# years: [2020]  # The table names none. Dated covariates need it."
+    return [
+        "# Proposed by `censusgrid init`. Paths are relative to this file.",
+        _line(0, "name", boundaries.stem),
+        "# variable: {name: GDP, unit: million euros}  # If the counts are not of people.",
+        _line(0, "years", years) if years else undated_table,
+        _line(0, "grid", {"resolutions": sizes}, "Cell sizes in metres."),
     ]
-    return "\n".join([*head, *(each.line(8) for each in table), *tail, ""])
+
+
+def _levels(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, unit: str) -> list[str]:
+    lines = ["  levels:  # From coarse to fine. Each id is a column of the boundaries."]
+    parents = parent_columns(rows, attributes, unit)
+    for name, parent in zip(["region", "district"], parents, strict=False):
+        number = attributes[parent].nunique()
+        lines.append(f"    - {_flow({'name': name, 'id': parent})}  # {number:,} of them.")
+    own = _line(6, "id", unit, f"{attributes[unit].nunique():,} of them.")
+    return [*lines, "    - name: unit", own, "      counts:"]
+
+
+def _line(indent: int, setting: str, value: object, comment: str = "") -> str:
+    return f"{' ' * indent}{setting}: {_flow(value)}" + f"  # {comment}" * bool(comment)
+
+
+def _flow(value: object) -> str:
+    """YAML on one line. Text is quoted unless every version of YAML reads it as text."""
+    match value:
+        case dict():
+            return (
+                "{" + ", ".join(f"{_flow(key)}: {_flow(each)}" for key, each in value.items()) + "}"
+            )
+        case list():
+            return f"[{', '.join(map(_flow, value))}]"
+        case str() if _PLAIN.fullmatch(value) and value.lower() not in _RESERVED:
+            return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _trial(text: str, folder: Path, rows: gpd.GeoDataFrame) -> list[str]:

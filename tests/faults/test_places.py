@@ -2,16 +2,20 @@
 
 from itertools import pairwise
 
+import geopandas as gpd
 import numpy as np
 import pyproj
 import pytest
 import rasterio
+import rioxarray  # noqa: F401
 import shapely
+import xarray as xr
 from builders.geodata import north_up, read_band, write_features, write_raster
 from builders.layers import build
 from builders.studies import prepare_units
 
 from censusgrid.errors import InputError
+from censusgrid.zonal.totals import zonal_totals
 
 DEGREES = "EPSG:4326"
 FOOT = 1200 / 3937
@@ -98,3 +102,50 @@ def test_in_web_mercator_people_follow_the_ground_area_of_cells(tmp_path):
     areas = np.array([km2(0, south, 1, north) for north, south in pairwise(edges)])
     people = read_band(prepared.write("areal")[2020][100_000]).ravel()
     np.testing.assert_allclose(people, 1000 * areas / areas.sum(), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("latitude", "shift", "side"),
+    [
+        (-17, 0.3, 1000),
+        (-17, 0, 1000),
+        (66, 0.5, 100),
+        (66, 0.3, 20_000),
+        (90, 0.3, 1000),
+        (90, 0, 1000),
+        (-90, 0.2, 20_000),
+    ],
+)
+def test_squares_around_180_degrees_or_a_pole_as_to_crs_leaves_them(
+    tmp_path, latitude, shift, side
+):
+    crs = f"+proj=laea +lat_0={latitude} +lon_0=180 +datum=WGS84"
+    x, y = (np.indices((4, 4)).reshape(2, -1) - 2 + [[shift], [shift / 2]]) * side
+    squares = gpd.GeoDataFrame(geometry=shapely.box(x, y, x + side, y + side), crs=crs)
+    in_degrees, size = squares.to_crs(DEGREES), side // 10
+    grid = {"resolutions": [size], "crs": None}
+    year = prepare_units(tmp_path, list(in_degrees.geometry), crs=DEGREES, grid=grid).years[2020]
+    # An edge that happens to join two points of one parallel is read as following it.
+    tolerance = 1e-3 if shift or abs(latitude) < 90 else 2e-3
+    np.testing.assert_allclose(year.land.unit_area, side**2 / 1e6, rtol=tolerance)
+
+    centres = (np.arange(-30, 30) + 0.5) * size
+    ones = xr.DataArray(np.ones((60, 60)), {"y": centres[::-1], "x": centres}).rio.write_crs(crs)
+    totals = zonal_totals(ones, in_degrees)
+    np.testing.assert_allclose(totals[["count", "share_covered"]], [[100, 1]] * 16, rtol=tolerance)
+
+    path = write_features(tmp_path / "a.gpkg", in_degrees.geometry[::3], crs=DEGREES)
+    built = build("classes", path, shapely.box(*squares.total_bounds), crs, 512)
+    assert built.values.sum() == pytest.approx(6 * side**2 / 1e4, rel=tolerance)
+
+
+def test_a_ring_around_a_pole_and_a_hole_across_180_degrees(tmp_path):
+    def parallel(latitude):
+        return [(longitude, latitude) for longitude in range(-170, 180, 20)]
+
+    ring = shapely.Polygon(parallel(70), [parallel(75)])
+    holed = shapely.box(179, 60, -179, 62).exterior, [shapely.box(-179.5, 60.5, 179.5, 61).exterior]
+    grid = {"resolutions": [100_000], "crs": None}
+    year = prepare_units(tmp_path, [ring, shapely.Polygon(*holed)], crs=DEGREES, grid=grid)
+    expected = [km2(0, 70, 360, 75), km2(0, 60, 2, 62) - km2(0, 60.5, 1, 61)]
+    np.testing.assert_allclose(year.years[2020].land.unit_area, expected, rtol=1e-4)

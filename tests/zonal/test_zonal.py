@@ -1,5 +1,6 @@
 """Totals over polygons, against intersections of shapes."""
 
+import doctest
 import io
 import shutil
 
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
+import xarray as xr
 from builders.geodata import (
     CRS,
     X,
@@ -23,13 +25,16 @@ from builders.geodata import (
 from builders.studies import prepare_units
 from builders.towns import random_town
 
+from censusgrid.census import polygons
 from censusgrid.cli import main
 from censusgrid.config.variable import Variable
+from censusgrid.errors import InputError
 from censusgrid.publish import outline as outlines
 from censusgrid.publish.contents import Contents
 from censusgrid.publish.outline import dissolved, write_outline
 from censusgrid.results import open_grids
-from censusgrid.zonal import sums
+from censusgrid.zonal import sums, totals
+from censusgrid.zonal.totals import zonal_totals
 
 
 def publish(prepared):
@@ -77,9 +82,10 @@ def test_overlapping_polygons_match_intersections(
     town, grids, zonal, monkeypatch, size, small_steps
 ):
     if small_steps:
-        for name, value in {"WINDOW_CELLS": 25, "OVERLAY_VERTICES": 0, "BATCH_CELLS": 99}.items():
+        for name, value in {"WINDOW_CELLS": 25, "BATCH_CELLS": 99}.items():
             monkeypatch.setattr(sums, f"_{name}", value)
-        monkeypatch.setattr(sums, "_FEW_AREAS", 1)
+        monkeypatch.setattr(polygons, "_FEW_SHAPES", 1)
+        monkeypatch.setattr(polygons, "_OVERLAY_VERTICES", 0)
     random = np.random.default_rng(0)
     centres = placed(shapely.points(random.uniform(-600, (4900, 3700), (40, 2))))
     discs = shapely.buffer(centres, random.uniform(20, 900, 40), quad_segs=3)
@@ -201,7 +207,7 @@ def test_unclear_polygons_are_refused_with_the_fix(pair, zonal):
     )
     with pytest.raises(SystemExit, match="no polygons"):
         zonal(pair, [box(0, 0, 50, 100).centroid], name="points.gpkg")
-    with pytest.raises(SystemExit, match="--encoding: 'nope'"):
+    with pytest.raises(SystemExit, match="`--encoding`: 'nope'"):
         zonal(pair, [box(0, 0, 50, 100)], "--encoding", "nope", name="a.shp")
 
 
@@ -256,3 +262,84 @@ def test_a_long_id_beside_a_gap_keeps_its_digits(pair, zonal, name):
     columns = {"parcel": pd.array([2**60 + 1, None], "Int64")}
     zonal(pair, [box(0, 0, 100, 100)] * 2, columns=columns, name=name)
     assert [row.split(",")[0] for row in zonal.printed.out.split()[1:]] == [str(2**60 + 1), ""]
+
+
+def test_a_missing_outline_names_the_target_that_writes_it(pair, zonal, tmp_path):
+    for lost in ("outlines/2020.parquet", "study.json"):
+        (tmp_path / "results" / lost).unlink()
+        with pytest.raises(SystemExit, match="un the target `grids`"):
+            zonal(pair, [box(0, 0, 50, 100)])
+
+
+def test_lists_are_written_as_text(pair, zonal, tmp_path):
+    shapes, columns = [box(0, 0, 100, 100)] * 2, {"uses": [["lake", "park"], None]}
+    assert zonal(pair, shapes, columns=columns, name="a.parquet").uses[0] == "lake, park"
+    zonal(pair, shapes, "-o", tmp_path / "o.gpkg", columns=columns, name="a.parquet")
+    assert gpd.read_file(tmp_path / "o.gpkg").uses[0] == "lake, park"
+
+
+def test_the_example_in_the_docstring():
+    assert doctest.testmod(totals) == (0, 6)
+
+
+@pytest.fixture
+def areas():
+    shapes = [box(215, 0, 275, 100), box(0, 0, 50, 100), box(900, 0, 950, 100)]
+    columns = {"population": [1, 2, 3], "tags": [["a"], [], None]}
+    return gpd.GeoDataFrame(columns, index=[7, 7, 2], geometry=shapes, crs=CRS).to_crs(4326)
+
+
+@pytest.mark.parametrize("outline", ["file", "path", "bundle", "text", "argument"])
+def test_the_library_gives_the_polygons_back_with_their_totals(pair, areas, tmp_path, outline):
+    grid, given, before = open_grids(tmp_path), None, areas.copy()
+    bundle = shutil.make_archive(tmp_path / "bundle", "zip", tmp_path / "results")
+    held = {
+        "path": f"{tmp_path}/results/outlines/2020.parquet",
+        "bundle": f"/vsizip/{{{bundle}}}/outlines/2020.parquet",
+        "text": box(0, 0, 230, 100).wkt,
+    }
+    if outline in held:
+        grid = grid.assign_coords(outline=("year", [held[outline]]))
+    elif outline == "argument":
+        given = gpd.read_file(tmp_path / "units.gpkg")
+    result = zonal_totals(pair if outline == "file" else grid, areas, outline=given)
+    np.testing.assert_allclose(result.population, [7.5, 30, np.nan], rtol=1e-4)
+    np.testing.assert_allclose(result.share_covered, [0.25, 1, 0], atol=1e-4)
+    pd.testing.assert_frame_equal(result[["tags", "geometry"]], before[["tags", "geometry"]])
+    pd.testing.assert_frame_equal(areas, before)
+    assert (len(result.attrs["notes"]), areas.attrs) == (2, {})
+
+
+@pytest.fixture
+def array():
+    cells = {"year": [2010, 2020], "y": [Y + 50, Y + 150], "x": [X + 50, X + 150]}
+    values = [[[1, 2], [4, -9]], [[10, 20], [40, 80]]]
+    return xr.DataArray(values, cells, name="people").rio.write_crs(CRS).rio.write_nodata(-9)
+
+
+def test_each_year_of_any_array_gets_its_columns(array, tmp_path):
+    path = write_features(tmp_path / "a.gpkg", [box(0, 100, 150, 200), box(100, 100, 200, 200)])
+    result = zonal_totals(array.transpose("x", "year", "y"), path)
+    np.testing.assert_allclose(result[["people_2010", "people_2020"]], [[4, 80], [np.nan, 80]])
+    np.testing.assert_allclose(result.share_covered_2010, [2 / 3, 0], rtol=1e-5)
+    assert result.geometry.name == "geometry"
+    assert list(zonal_totals(array.sel(year=2020), path).people) == [80, 80]
+
+
+def test_wrong_arguments_are_named_with_the_remedy(array, areas):
+    for grid, shapes, complaint in [
+        (array.values, areas, "`grid` must be an xarray.DataArray or a path, not ndarray"),
+        (array.to_dataset(), areas, "one of its variables"),
+        (array.rename(year="band"), areas, "dimensions band, y, x"),
+        (array.drop_vars("spatial_ref"), areas, "write_crs"),
+        (array.rio.write_crs(4326), areas, "not in metres"),
+        (array.assign_coords(x=[0, 30]), areas, "square cells"),
+        ("nowhere.tif", areas, "does not exist"),
+        (array, "nowhere.gpkg", "does not exist"),
+        (array, areas.geometry, "`polygons` must be a GeoDataFrame or a path, not GeoSeries"),
+        (array, areas.set_crs(None, allow_override=True), "`polygons` has no coord.*set_crs"),
+        (array, areas[:0], "`polygons` has no rows"),
+        (array, areas.set_geometry(areas.boundary), "`polygons` holds no polygons"),
+    ]:
+        with pytest.raises(InputError, match=complaint):
+            zonal_totals(grid, shapes)

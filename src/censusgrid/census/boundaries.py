@@ -13,14 +13,17 @@ from censusgrid.census.overlaps import remove_slivers
 from censusgrid.census.polygons import Polygons
 from censusgrid.config.census import Boundaries, Outline
 from censusgrid.config.fields import undated
+from censusgrid.config.sources import FileOptions
 from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.errors import InputError, listing
+from censusgrid.retrieve.antimeridian import unwrapped
 from censusgrid.retrieve.labels import as_text, column
 from censusgrid.retrieve.ogr import BATCH_ROWS
 from censusgrid.retrieve.seams import torn
 from censusgrid.retrieve.selection import Selection
 from censusgrid.retrieve.vectors import (
-    check_all_read,
+    Vectors,
+    name_of,
     projected,
     read_batches,
     repaired,
@@ -38,22 +41,25 @@ class Units:
 
 
 def read_rows(spec: Boundaries) -> gpd.GeoDataFrame:
-    """The chosen rows, in the first file's CRS. `attrs["source"]` names the files."""
-    paths = undated(spec.boundaries)
-    selection, batches, count = Selection(paths, spec), [], 0
-    for path in paths:
-        read = 0
-        for batch in read_batches([path], spec):
-            read += len(batch)
+    return chosen_rows(undated(spec.boundaries), spec)
+
+
+def chosen_rows(sources: Sequence[Vectors], spec: FileOptions) -> gpd.GeoDataFrame:
+    """The rows that `where` keeps, in the first source's CRS. `attrs["source"]` names them."""
+    paths = list(map(name_of, sources))
+    selection, batches, count = Selection(sources, spec), [], 0
+    for source in sources:
+        for batch in read_batches([source], spec):
             batches.append(batch[selection.of(batch)])
             count += len(batches[-1])
-            ahead = stated_rows(path, spec) if len(batch) == BATCH_ROWS and not spec.where else 0
+            ahead = stated_rows(source, spec) if len(batch) == BATCH_ROWS and not spec.where else 0
             _check_rows(max(count, ahead), paths)
-        check_all_read(path, read)
     if not count:
         matching = f" that match `where: {spec.where}`" if spec.where else ""
         raise InputError(f"{listing(paths)} has no rows{matching}.")
     rows = pd.concat([batch.to_crs(batches[0].crs) for batch in batches], ignore_index=True)
+    if rows.crs.is_geographic:
+        rows.geometry = gpd.GeoSeries(unwrapped(rows.geometry.to_numpy()), crs=rows.crs)
     rows.attrs |= {"source": listing(paths), "notes": selection.notes()}
     return rows
 

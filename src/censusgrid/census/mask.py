@@ -1,5 +1,7 @@
 """How much of each piece is habitable."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import shapely
 
@@ -13,35 +15,38 @@ from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError
 from censusgrid.retrieve.formats import is_vector
 
+if TYPE_CHECKING:
+    import geopandas as gpd
+
 
 def open_mask(
-    spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]
+    spec: Mask,
+    grid: Grid,
+    polygons: Polygons,
+    windows: list[int],
+    held: "gpd.GeoDataFrame | None" = None,
 ) -> tuple[Habitable, list[str]]:
-    """With notes, which are the same whatever the `windows`."""
-    if not is_vector(undated(spec.path)[0]):
+    """With notes, which are the same whatever the `windows`. `held` replaces the files."""
+    if held is None and not is_vector(undated(spec.path)[0]):
         return _raster_mask(spec, grid), []
     if spec.values is not None:
         raise InputError("mask.values is for rasters. Choose polygons with `where`.")
-    return _polygon_mask(spec, grid, polygons, windows)
-
-
-def _polygon_mask(
-    spec: Mask, grid: Grid, polygons: Polygons, windows: list[int]
-) -> tuple[Habitable, list[str]]:
     from censusgrid.retrieve.features import Features
 
     # A country's lakes may all lie outside a dry district.
-    features = Features(spec, grid, ["polygons"], windows=windows, may_surround=True)
+    features = Features(spec, grid, ["polygons"], windows=windows, may_surround=True, held=held)
 
     def habitable(window: int, pieces: Arrays) -> Floats:
         masked, _ = features.within(window)
         if not len(masked):
             return pieces["share"]
         frame = grid.frame(window)
-        near, tree = polygons.within(frame), shapely.STRtree(masked)
-        covers = [shapely.union_all(masked[np.sort(tree.query(shape))]) for shape in near.shapes]
-        dry = polygonal(shapely.difference(near.shapes, np.array(covers, object)))
-        return shares_of(pieces, cut(Polygons(dry, near.unit), frame))
+        # The margin spares an overlay to units that only touch the frame's edge.
+        around = shapely.box(*frame.padded(1).bounds)
+        dry = polygonal(shapely.difference([around], shapely.disjoint_subset_union_all(masked)))
+        parts = list(polygons.within(frame).inside(Polygons(dry, np.zeros(1, int)), frame))
+        shapes, unit = zip(*((part.shapes, part.unit) for part in parts), strict=True)
+        return shares_of(pieces, cut(Polygons(np.concatenate(shapes), np.concatenate(unit)), frame))
 
     return habitable, features.notes()
 

@@ -1,14 +1,20 @@
 """The shapes of the units."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import shapely
 
 from censusgrid.core.arrays import Floats, Ints, sum_by
-from censusgrid.core.coverage import Shapes, clipped
+from censusgrid.core.coverage import Shapes, clipped, polygonal
 from censusgrid.core.grid import Frame
+
+_SMALLEST_FRAME_CELLS = 16
+_FEW_SHAPES = 16
+_OVERLAY_VERTICES = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,23 @@ class Polygons:
         near = (self._bounds[:, :2] < (right, top)) & (self._bounds[:, 2:] > (left, bottom))
         chosen = near.all(axis=1)
         return Polygons(clipped(self.shapes[chosen], frame), self.unit[chosen])
+
+    def inside(self, region: "Polygons", frame: Frame) -> Iterator["Polygons"]:
+        """The parts in a region whose shapes do not touch. No shape comes twice in one set."""
+        joined = shapely.multipolygons(shapely.get_parts(region.shapes))
+        shapely.prepare(joined)
+        whole = shapely.contains_properly(joined, self.shapes)
+        yield Polygons(self.shapes[whole], self.unit[whole])
+        crossing = ~whole
+        crossing[crossing] = shapely.intersects(joined, self.shapes[crossing])
+        rest = Polygons(self.shapes[crossing], self.unit[crossing])
+        # Each overlay walks the whole region, so many on a long border are done in smaller frames.
+        repeated = (len(rest.shapes) - _FEW_SHAPES) * shapely.get_num_coordinates(joined)
+        if repeated > _OVERLAY_VERTICES and frame.cells > _SMALLEST_FRAME_CELLS:
+            for quarter in split(frame, math.ceil(max(frame.shape) / 2)):
+                yield from rest.within(quarter).inside(region.within(quarter), quarter)
+        else:
+            yield Polygons(polygonal(shapely.intersection(rest.shapes, joined)), rest.unit)
 
     def areas(self) -> Floats:
         return sum_by(self.unit, shapely.area(self.shapes))
@@ -50,3 +73,18 @@ class Polygons:
             if area[index] > 0:
                 result[pairs[0, index]] = pairs[1, index]
         return result
+
+
+def split(frame: Frame, edge: int) -> list[Frame]:
+    """Squares of `edge` cells, or what is left of them at the frame's far sides."""
+    return [
+        replace(
+            frame,
+            left=frame.left + column * frame.size,
+            top=frame.top - row * frame.size,
+            rows=min(edge, frame.rows - row),
+            columns=min(edge, frame.columns - column),
+        )
+        for row in range(0, frame.rows, edge)
+        for column in range(0, frame.columns, edge)
+    ]

@@ -26,10 +26,12 @@ _LARGEST_METRES = 2000
 _TALLEST_METRES = 1000
 
 
-def renderer(spec: BuildingsCovariate, grid: Grid) -> Renderer:
+def renderer(
+    spec: BuildingsCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
+) -> Renderer:
     names, stated = spec.layer_names(), _Heights(spec)
     halo = math.ceil(_LARGEST_METRES / grid.finest)
-    footprints = Features(spec, grid, ["polygons"], stated.decimetres, halo)
+    footprints = Features(spec, grid, ["polygons"], stated.decimetres, halo, held=held)
     heights: Floats = np.zeros(len(footprints.values))
     notes = footprints.notes()
     if {"height", "volume"} & set(names):

@@ -2,6 +2,7 @@
 
 import math
 
+import geopandas as gpd
 import numpy as np
 import shapely
 
@@ -24,7 +25,7 @@ from censusgrid.retrieve.features import Features, Geometry
 _MERGE_REACH = 10
 
 
-def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
+def renderer(spec: DensityCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None) -> Renderer:
     kernel = quartic(spec.bandwidth or 0, grid.finest)
     halo = len(kernel) // 2
     margin = math.ceil(_MERGE_REACH * spec.same_within / grid.finest) if spec.merge else 0
@@ -32,7 +33,14 @@ def renderer(spec: DensityCovariate, grid: Grid) -> Renderer:
     sources, notes = [], []
     parts: list[Classified] = [spec, *spec.merge]
     for part in parts:
-        features = Features(part, grid, wanted, undated(part.field), halo + margin)
+        features = Features(
+            part,
+            grid,
+            wanted,
+            undated(part.field),
+            halo + margin,
+            held=held if part is spec else None,
+        )
         classes, remarks = feature_classes(part, features.values)
         sources.append((features, classes))
         wanted = [features.geometry]

@@ -2,6 +2,7 @@
 
 import math
 
+import geopandas as gpd
 import numpy as np
 import shapely
 
@@ -16,10 +17,10 @@ from censusgrid.covariates.segments import segments
 from censusgrid.retrieve.features import Features, Geometry
 
 
-def renderer(spec: DistanceCovariate, grid: Grid) -> Renderer:
+def renderer(spec: DistanceCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None) -> Renderer:
     wanted: list[Geometry] = [spec.geometry] if spec.geometry else ["points", "lines", "polygons"]
     halo = math.ceil(spec.limit / grid.finest)
-    features = Features(spec, grid, wanted, undated(spec.field), halo)
+    features = Features(spec, grid, wanted, undated(spec.field), halo, held=held)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:

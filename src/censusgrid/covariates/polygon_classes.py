@@ -1,5 +1,6 @@
 """`kind: classes`, from polygons."""
 
+import geopandas as gpd
 import numpy as np
 import shapely
 
@@ -13,8 +14,8 @@ from censusgrid.covariates.layers import Renderer
 from censusgrid.retrieve.features import Features
 
 
-def renderer(spec: ClassesCovariate, grid: Grid) -> Renderer:
-    features = Features(spec, grid, ["polygons"], undated(spec.field))
+def renderer(spec: ClassesCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None) -> Renderer:
+    features = Features(spec, grid, ["polygons"], undated(spec.field), held=held)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:

@@ -23,11 +23,12 @@ from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import as_text, column
 from censusgrid.retrieve.seams import projected_near
 from censusgrid.retrieve.selection import Selection
-from censusgrid.retrieve.vectors import read_batches, repaired
+from censusgrid.retrieve.vectors import Vectors, name_of, read_batches, repaired
 
 Geometry = Literal["points", "lines", "polygons"]
 Field = str | Callable[[gpd.GeoDataFrame], pd.Series] | None
 """The column that gives features their values, or a function that works them out."""
+_COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 _BY_DIMENSION: list[Geometry] = ["points", "lines", "polygons"]
 
 
@@ -43,10 +44,12 @@ class Features:
         halo: int = 0,
         windows: Sequence[int] | None = None,
         may_surround: bool = False,
+        held: gpd.GeoDataFrame | None = None,
     ) -> None:
         """Of the `wanted` geometries, the most frequent is used. Default `windows`: all.
 
         With `may_surround`, it is enough that the extent of the files reaches the study.
+        `held` are features in memory, which take the place of the source's files.
         """
         self._kept = set(grid.windows if windows is None else windows)
         self.values: dict[str, int] = {}
@@ -57,11 +60,12 @@ class Features:
         self._lock = threading.Lock()
         self._offsets: dict[tuple[int, Geometry], list[int]] = defaultdict(list)
         self._found: Counter[Geometry] = Counter()
-        self._repairs = 0
+        self._repairs = self._shapeless = 0
 
-        paths, sides = undated(source.path), np.zeros(4, bool)
-        self._selection = Selection(paths, source)
-        for batch in read_batches(paths, source):
+        sources: Sequence[Vectors] = undated(source.path) if held is None else [held]
+        paths, sides = list(map(name_of, sources)), np.zeros(4, bool)
+        self._selection = Selection(sources, source)
+        for batch in read_batches(sources, source):
             sides |= may_surround and _sides_reached(batch, grid.extent())
             self._add(batch[self._selection.of(batch)], grid.extent().padded(halo), wanted, field)
         self.geometry = max(wanted, key=lambda kind: self._found[kind])
@@ -80,6 +84,7 @@ class Features:
         skipped = [(kind, n) for kind, n in self._found.items() if n and kind != self.geometry]
         notes = [f"skipped {n:,} {kind} among the {self.geometry}" for kind, n in skipped]
         notes += [f"found no {self.geometry} in the study area"] * (not self._reach_study())
+        notes += [f"skipped {self._shapeless:,} rows without a shape"] * bool(self._shapeless)
         notes += self._selection.notes()
         return notes + [f"repaired {self._repairs:,} invalid polygons"] * bool(self._repairs)
 
@@ -105,10 +110,11 @@ class Features:
             codes, texts = pd.factorize(as_text(cells))
             known = [self.values.setdefault(text, len(self.values)) for text in texts]
             codes = np.array(known, np.int64)[codes]
-        mixed = shapely.get_type_id(shapes) == shapely.GeometryType.GEOMETRYCOLLECTION
-        parts, whole = shapely.get_parts(shapes[mixed], return_index=True)
-        shapes = np.concatenate([shapes[~mixed], parts])
-        codes = np.concatenate([codes[~mixed], codes[mixed][whole]])
+        self._shapeless += int(batch.geometry.isna().sum())
+        while (mixed := shapely.get_type_id(shapes) == _COLLECTION).any():
+            parts, whole = shapely.get_parts(shapes[mixed], return_index=True)
+            shapes = np.concatenate([shapes[~mixed], parts])
+            codes = np.concatenate([codes[~mixed], codes[mixed][whole]])
         dimensions = shapely.get_dimensions(shapes)
         for dimension, kind in enumerate(_BY_DIMENSION):
             chosen = dimensions == dimension

@@ -6,12 +6,19 @@ from pathlib import Path
 from censusgrid.errors import InputError
 
 _PARQUET = {".parquet", ".geoparquet", ".pq"}
-_VECTOR = _PARQUET | {".shp", ".gpkg", ".geojson", ".json", ".fgb", ".gml", ".kml", ".zip"}
-_VECTOR |= {".pbf"}
+_CSV = {".csv", ".tsv", ".psv"}
+_TABLE = _CSV | {".xlsx", ".ods"}
+_VECTOR = _PARQUET | _TABLE | {".shp", ".shz", ".gpkg", ".sqlite", ".gdb", ".fgb", ".pbf", ".osm"}
+_VECTOR |= {".geojson", ".json", ".geojsonl", ".geojsons", ".jsonl", ".ndjson", ".topojson"}
+_VECTOR |= {".gml", ".kml", ".kmz", ".gpx", ".jml", ".tab", ".mif", ".dxf", ".dgn", ".gmt", ".zip"}
 _SIDECARS = {
     ".shp": [".shx", ".dbf", ".prj", ".cpg"],
     ".tif": [".tfw", ".tif.aux.xml", ".tif.msk"],
     ".asc": [".prj"],
+    ".csv": [".prj"],
+    ".gml": [".xsd", ".gfs"],
+    ".mif": [".mid"],
+    ".tab": [".dat", ".map", ".id"],
 }
 
 
@@ -20,7 +27,15 @@ def is_parquet(path: str) -> bool:
 
 
 def is_vector(path: str) -> bool:
-    return Path(path).suffix.lower() in _VECTOR
+    return Path(path.lower().removesuffix(".gz")).suffix in _VECTOR
+
+
+def is_csv(path: str) -> bool:
+    return Path(path).suffix.lower() in _CSV
+
+
+def is_table(path: str) -> bool:
+    return Path(path).suffix.lower() in _TABLE
 
 
 def is_hdf(path: str) -> bool:
@@ -48,5 +63,6 @@ def with_sidecars(paths: Iterable[str]) -> list[str]:
             raise InputError(f"{path} does not exist. Paths are relative to the config file.")
         suffixes = _SIDECARS.get(path.suffix.lower(), [])
         spelled = [suffix.upper() if path.suffix.isupper() else suffix for suffix in suffixes]
-        files += [path, *filter(Path.exists, map(path.with_suffix, spelled))]
+        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
+        files += filter(Path.exists, map(path.with_suffix, spelled))
     return list(dict.fromkeys(map(str, files)))

@@ -1,6 +1,7 @@
 """Ids, class labels and column names, compared the way people mean them."""
 
 import difflib
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -23,6 +24,8 @@ def text_of(value: object) -> str:
     """One value as stripped NFC text: 11001.0 is "11001" and a missing value is ""."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value).strip()
+    if isinstance(value, tuple):
+        return ", ".join(map(text_of, value))
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float | np.floating | Decimal) and float(value).is_integer():
@@ -36,6 +39,19 @@ def as_text(series: pd.Series) -> pd.Series:
     return pd.Series(
         np.array(texts, dtype=object)[codes], index=series.index, name=series.name, dtype=str
     )
+
+
+def hashable(cells: pd.Series) -> pd.Series:
+    """Lists as tuples and mappings as JSON, so that cells can be compared and counted."""
+
+    def frozen(value: object) -> object:
+        if isinstance(value, dict):
+            return json.dumps(value, ensure_ascii=False, default=str)
+        return tuple(map(frozen, value)) if isinstance(value, list | set | np.ndarray) else value
+
+    if not pd.api.types.infer_dtype(cells).startswith("mixed"):
+        return cells
+    return pd.Series(map(frozen, cells), cells.index, object, cells.name)
 
 
 def comparable(text: str) -> str:

@@ -1,20 +1,73 @@
 """One layer of a file that GDAL reads, in batches."""
 
-from collections.abc import Iterator
+import csv
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import pandas as pd
+import pyarrow as pa
 import pyogrio
+import shapely
+
+from censusgrid.core.coverage import Shapes
+from censusgrid.retrieve.damage import DamageError, check_all_read
+from censusgrid.retrieve.formats import is_pbf
+from censusgrid.retrieve.labels import SHAPE_COLUMN
 
 BATCH_ROWS = 65_536
 # As floats, long ids in a column with a gap would lose digits.
 EXACT_INTEGERS = {"integer_object_nulls": True}
 
 
-def read_layer(path: str, layer: str, **options: Any) -> Iterator[gpd.GeoDataFrame]:
+def read_layer(path: str, layer: str, **options: Any) -> Iterator[pd.DataFrame]:
+    """GeoDataFrames, if the layer has shapes. Damage may show only after the last batch."""
+    rows, shapeless = 0, []
     with pyogrio.open_arrow(
-        path, layer=layer, batch_size=BATCH_ROWS, use_pyarrow=True, **options
-    ) as (_, reader):
+        path, layer=layer, batch_size=BATCH_ROWS, use_pyarrow=True, return_fids=True, **options
+    ) as (about, reader):
+        of_shapes = [index for index, field in enumerate(reader.schema) if _holds_shapes(field)]
+        of_values = [index for index in range(1, len(reader.schema)) if index not in of_shapes]
         for batch in reader:
             batch.validate(full=True)
-            yield gpd.GeoDataFrame.from_arrow(batch, to_pandas_kwargs=EXACT_INTEGERS)
+            rows += len(batch)
+            table = batch.select(of_values).to_pandas(**EXACT_INTEGERS)
+            if of_shapes:
+                wkb = batch.column(of_shapes[0])
+                shapeless += batch.column(0).filter(wkb.is_null()).to_pylist()
+                table[SHAPE_COLUMN] = gpd.GeoSeries(_from_wkb(wkb), crs=about["crs"])
+                table = gpd.GeoDataFrame(table, geometry=SHAPE_COLUMN)
+            yield table
+    # The stream itself reports a broken OpenStreetMap file, and a second pass would be long.
+    if not is_pbf(path):
+        check_all_read(path, pyogrio.read_info(path, layer=layer), rows, shapeless)
+
+
+def parsed_by_gdal(texts: Iterable[str]) -> Shapes:
+    """From WKT, GeoJSON or hexadecimal WKB, with arcs as short edges. None where that fails."""
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = Path(folder, "shapes.csv")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("row", "shape"), *enumerate(texts)])
+        wkb = pyogrio.raw.read(path, columns=[], GEOM_POSSIBLE_NAMES="shape", MAX_LINE_SIZE=-1)[2]
+    return shapely.from_wkb(wkb)
+
+
+def _holds_shapes(field: pa.Field) -> bool:
+    name = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    return getattr(field.type, "extension_name", name) in {"geoarrow.wkb", "ogc.wkb"}
+
+
+def _from_wkb(column: pa.Array) -> Shapes:
+    wkb = column.to_numpy(zero_copy_only=False)
+    try:
+        return shapely.from_wkb(wkb)
+    except (NotImplementedError, shapely.errors.GEOSException):
+        # Shapely has no arcs.
+        shapes = parsed_by_gdal(each.hex().upper() if each else "" for each in wkb)
+    if shapely.is_missing(shapes).sum() > column.null_count:
+        raise DamageError("some of its shapes cannot be read")
+    return shapes

@@ -85,6 +85,11 @@ def themes_in(path: str, layers: Sequence[str]) -> list[str]:
     ]
 
 
+def layers_behind(name: str) -> list[str]:
+    """The shapefiles that a layer or a theme of this name may be read from."""
+    return [name, *map(_shapefile, THEMES[name].shapefiles if name in THEMES else [])]
+
+
 def read_theme(path: str, name: str, layers: Sequence[str]) -> Iterator[gpd.GeoDataFrame]:
     """`layers` are those of the file."""
     if is_pbf(path):

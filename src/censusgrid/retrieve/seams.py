@@ -9,6 +9,7 @@ from censusgrid.core.arrays import Bools, Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Frame
 from censusgrid.core.ground import transformer
+from censusgrid.retrieve.antimeridian import unwrapped
 from censusgrid.retrieve.vectors import projected
 
 _LONG_EDGE_METRES = 500_000
@@ -41,7 +42,8 @@ def projected_near(batch: gpd.GeoDataFrame, frame: Frame) -> Shapes:
     shapes = projected(batch, frame.crs)
     spoilt = np.flatnonzero(~(_spans(shapes) < _HUGE_METRES))
     if len(spoilt) and (region := _region(frame, batch.crs)) is not None:
-        originals = batch.geometry.to_numpy()[spoilt]
+        originals = shapely.force_2d(batch.geometry.to_numpy()[spoilt])
+        originals = unwrapped(originals) if batch.crs.is_geographic else originals
         near = shapely.STRtree(originals).query(region)
         parts = shapely.intersection(shapely.make_valid(originals[near]), region)
         # The cut is straight in the file's system, and a curve on the map.

@@ -6,17 +6,18 @@ from functools import cached_property
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.arrays import Bools
 from censusgrid.retrieve.labels import as_code, as_text, column, comparable, folded, suggestion
-from censusgrid.retrieve.vectors import read_batches
+from censusgrid.retrieve.vectors import Vectors, read_batches
 
 
 class Selection:
     """A value matches as it is spelled or, if no row of any file has that, in another spelling."""
 
-    def __init__(self, paths: Sequence[str], options: FileOptions) -> None:
+    def __init__(self, paths: Sequence[Vectors], options: FileOptions) -> None:
         self._paths, self._options = paths, options
         self._found: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._examples: dict[str, list[str]] = {}
@@ -24,14 +25,15 @@ class Selection:
     def of(self, batch: gpd.GeoDataFrame) -> Bools:
         keep = np.ones(len(batch), bool)
         for name, wanted in self._options.where.items():
-            texts = as_text(column(batch, name, batch.attrs["source"]))
+            texts = _members(batch, name)
             held = self._examples[name] = texts.unique().tolist()
             exact, alike = _by_spelling(held, wanted)
             for value in wanted:
                 if exact[value] or not alike[value] or self._is_spelled(name, value):
                     alike[value] = exact[value]
                 self._found[name, value].update(alike[value])
-            keep &= texts.isin([text for each in alike.values() for text in each]).to_numpy()
+            found = texts.isin([text for each in alike.values() for text in each])
+            keep &= batch.index.isin(texts.index[found])
         return keep
 
     def notes(self) -> list[str]:
@@ -53,10 +55,15 @@ class Selection:
         spelled = set()
         for batch in read_batches(self._paths, self._options):
             for name, wanted in self._options.where.items():
-                held = as_text(column(batch, name, batch.attrs["source"])).unique().tolist()
+                held = _members(batch, name).unique().tolist()
                 exact, _ = _by_spelling(held, wanted)
                 spelled |= {(name, value) for value in wanted if exact[value]}
         return spelled
+
+
+def _members(batch: gpd.GeoDataFrame, name: str) -> pd.Series:
+    """A row that holds a list comes once for each of its values."""
+    return as_text(column(batch, name, batch.attrs["source"]).explode())
 
 
 def _by_spelling(

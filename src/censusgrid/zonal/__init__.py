@@ -1,1 +1,1 @@
-"""`censusgrid zonal`: totals of a finished grid for any polygons."""
+"""`zonal_totals` and `censusgrid zonal`: totals of a finished grid for any polygons."""

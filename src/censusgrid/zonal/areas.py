@@ -1,6 +1,5 @@
 """A user's polygons, made fit to be laid over a grid wherever on Earth they are."""
 
-import re
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -14,8 +13,8 @@ from censusgrid.core.arrays import Floats, ratio
 from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
-from censusgrid.retrieve.coordinates import checked_crs
-from censusgrid.retrieve.vectors import check_all_read, projected, read_batches, repaired
+from censusgrid.retrieve.antimeridian import unwrapped
+from censusgrid.retrieve.vectors import Vectors, name_of, projected, read_batches, repaired
 
 _MARGIN = 0.25
 _LONGEST_EDGE_METRES = 10_000
@@ -31,14 +30,9 @@ class Areas:
     repairs: int
 
 
-def read_features(path: str, options: FileOptions) -> gpd.GeoDataFrame:
-    try:
-        batches = _read(path, options)
-    except InputError as error:
-        # The reader names keys of the config, which here are options.
-        raise InputError(re.sub(r"`(layer|crs|encoding):?", r"`--\1", str(error))) from None
-    check_all_read(path, rows := sum(map(len, batches)))
-    if not rows:
+def read_features(source: Vectors, options: FileOptions) -> gpd.GeoDataFrame:
+    batches, path = list(read_batches([source], options)), name_of(source)
+    if not sum(map(len, batches)):
         raise InputError(f"{path} has no rows.")
     features = pd.concat(batches, ignore_index=True)
     if not (shapely.get_dimensions(features.geometry.to_numpy()) == 2).any():
@@ -49,7 +43,7 @@ def read_features(path: str, options: FileOptions) -> gpd.GeoDataFrame:
 def place(features: gpd.GeoDataFrame, extent: Frame) -> Areas:
     crs = features.crs
     shapes = polygonal(shapely.force_2d(features.geometry.to_numpy()))
-    shapes, repairs = repaired(_joined_across_180(shapes) if crs.is_geographic else shapes)
+    shapes, repairs = repaired(unwrapped(shapes) if crs.is_geographic else shapes)
     # Far from its centre a projection tears polygons, or turns them inside out.
     near, kept = shapes.copy(), np.ones(len(shapes))
     if (surroundings := _surroundings(extent, crs)) is not None:
@@ -67,16 +61,6 @@ def place(features: gpd.GeoDataFrame, extent: Frame) -> Areas:
     return Areas(near, np.where(shapely.area(shapes) > 0, whole_area, np.nan), repairs)
 
 
-def _read(path: str, options: FileOptions) -> list[gpd.GeoDataFrame]:
-    try:
-        return list(read_batches([path], options))
-    except NotImplementedError:
-        # Shapely has no arcs, and only this reader turns them into short edges.
-        features = gpd.read_file(path, layer=options.layer, encoding=options.encoding)
-        crs = checked_crs(options.crs or features.crs, features.total_bounds, path)
-        return [features.set_crs(crs, allow_override=True)]
-
-
 def _surroundings(extent: Frame, crs: pyproj.CRS) -> shapely.Geometry | None:
     """An ample box around the grid, if `crs` can show it."""
     to_crs = pyproj.Transformer.from_crs(extent.crs, crs, always_xy=True)
@@ -89,19 +73,6 @@ def _surroundings(extent: Frame, crs: pyproj.CRS) -> shapely.Geometry | None:
     return shapely.union_all(
         shapely.box(left - across + turns, bottom - up, right + across + turns, top + up)
     )
-
-
-def _joined_across_180(shapes: Shapes) -> Shapes:
-    """An edge from 179° to -179° takes the short way, as in a census's boundaries."""
-    shapes = shapes.copy()
-    west, _, east, _ = shapely.bounds(shapes).T
-    for index in np.flatnonzero((east - west > 180) & (east - west < 360)):
-        rings = shapely.get_rings(shapely.get_parts(shapes[index]))
-        if any((abs(np.diff(ring.xy[0])) > 180).any() for ring in rings):
-            shapes[index] = shapely.transform(
-                shapes[index], lambda x, y: (x % 360, y), interleaved=False
-            )
-    return shapes
 
 
 def _sizes(shapes: Shapes, crs: pyproj.CRS) -> Floats:

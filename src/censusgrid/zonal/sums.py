@@ -1,84 +1,65 @@
 """Sum a grid over polygons. A cell's count lies evenly on its part inside the study area."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import replace
-
 import numpy as np
 import shapely
-from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
-from censusgrid.census.polygons import Polygons
+from censusgrid.census.polygons import Polygons, split
 from censusgrid.core.arrays import Floats, Ints, ratio, sum_by
-from censusgrid.core.coverage import Shapes, coverage, polygonal
+from censusgrid.core.coverage import Shapes, coverage
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
+from censusgrid.zonal.grid_files import Counts
 
 _WINDOW_CELLS = 512
-_SMALLEST_FRAME_CELLS = 16
-_FEW_AREAS = 16
-_OVERLAY_VERTICES = 50_000
 _BATCH_CELLS = 2**20
 # Rounding leaves shares of a cell, and of a count, that are smaller than this.
 _NOISE = 1e-6
 _NEGLIGIBLE_COUNT = 1e-3
 
 
-def zonal_sums(
-    raster: DatasetReader, extent: Frame, outline: Shapes, shapes: Shapes
-) -> tuple[Floats, Floats]:
-    """Per shape: the sum of each band, and the square metres inside the study area."""
-    sums, covered = np.zeros((len(shapes), raster.count)), np.zeros(len(shapes))
-    study, areas = (Polygons(each, np.arange(len(each))) for each in (outline, shapes))
-    windows = _split(extent, _WINDOW_CELLS)
+def zonal_sums(counts: Counts, outline: Shapes | None, shapes: Shapes) -> tuple[Floats, Floats]:
+    """Per shape: the sum of each band, and the square metres inside the study area.
+
+    Without an `outline`, the study area is the cells that hold a value.
+    """
+    sums, covered = np.zeros((len(shapes), len(counts.bands))), np.zeros(len(shapes))
+    areas = Polygons(shapes, np.arange(len(shapes)))
+    study = None if outline is None else Polygons(outline, np.arange(len(outline)))
+    windows = split(counts.extent, _WINDOW_CELLS)
     boxes = shapely.box(*np.transpose([window.bounds for window in windows]))
     for index in np.unique(shapely.STRtree(boxes).query(shapes)[1]):
         window = windows[index]
-        inside = study.within(window)
-        full = _per_whole_cell(raster, extent, window, inside)
-        if not len(inside.shapes):
-            continue
-        for parts in _inside(areas.within(window), inside, window):
+        cells = counts.read(*counts.extent.overlap(window)).reshape(len(counts.bands), -1).T
+        near = areas.within(window)
+        if study is None:
+            full, sets = np.nan_to_num(cells), iter([near])
+        else:
+            inside = study.within(window)
+            full, sets = _per_whole_cell(counts, cells, window, inside), near.inside(inside, window)
+        for parts in sets:
             for batch in _batches(parts.shapes, window):
                 part, cell, share = coverage(parts.shapes[batch], window)
                 rows = parts.unit[batch]
-                sums[rows] += sum_by(part, full[cell] * share[:, None], len(rows))
-                covered[rows] += shapely.area(parts.shapes[batch])
+                sums[rows] += sum_by(part, full[cell] * share[:, None].astype(float), len(rows))
+                if study is None:
+                    valued = share * ~np.isnan(cells[cell, 0])
+                    covered[rows] += sum_by(part, valued, len(rows)) * window.size**2
+                else:
+                    covered[rows] += shapely.area(parts.shapes[batch])
     return sums, covered
 
 
-def _per_whole_cell(raster: DatasetReader, extent: Frame, frame: Frame, study: Polygons) -> Floats:
+def _per_whole_cell(counts: Counts, cells: Floats, frame: Frame, study: Polygons) -> Floats:
     """By cell and band: what the cell would hold if all of it were inside the study area."""
-    read = raster.read(window=Window.from_slices(*extent.overlap(frame)), masked=True)
-    counts = read.filled(0).reshape(raster.count, -1).T
     _, cell, share = coverage(study.shapes, frame)
-    inside = sum_by(cell, share, frame.cells)
-    unplaced = counts[inside == 0, 0] > max(_NOISE * counts[:, 0].max(), _NEGLIGIBLE_COUNT)
-    if unplaced.any() or (inside[np.ma.getmaskarray(read)[0].ravel()] > _NOISE).any():
+    inside, sizes = sum_by(cell, share, frame.cells), np.abs(np.nan_to_num(cells[:, 0]))
+    unplaced = sizes[inside == 0] > max(_NOISE * sizes.max(), _NEGLIGIBLE_COUNT)
+    if unplaced.any() or (counts.is_as_written and (inside[np.isnan(cells[:, 0])] > _NOISE).any()):
         raise InputError(
-            f"{raster.name} does not cover the same area as its outline, so they are not from "
-            "one run. Run the study again, or give `--outline` the one that came with the grid."
+            f"{counts.source} does not cover the same area as its outline, so they are not from "
+            "one run. Run the study again, or set `outline` to the one that came with the grid."
         )
-    return ratio(counts, inside[:, None])
-
-
-def _inside(areas: Polygons, study: Polygons, frame: Frame) -> Iterator[Polygons]:
-    """The areas' parts within the study. No area comes twice in one set."""
-    region = shapely.multipolygons(shapely.get_parts(study.shapes))
-    shapely.prepare(region)
-    whole = shapely.contains_properly(region, areas.shapes)
-    yield Polygons(areas.shapes[whole], areas.unit[whole])
-    crossing = ~whole
-    crossing[crossing] = shapely.intersects(region, areas.shapes[crossing])
-    areas = Polygons(areas.shapes[crossing], areas.unit[crossing])
-    # Each overlay walks the whole region, so many on a long border are done in smaller frames.
-    repeated = (len(areas.shapes) - _FEW_AREAS) * shapely.get_num_coordinates(region)
-    if repeated > _OVERLAY_VERTICES and frame.cells > _SMALLEST_FRAME_CELLS:
-        for quarter in _split(frame, math.ceil(max(frame.shape) / 2)):
-            yield from _inside(areas.within(quarter), study.within(quarter), quarter)
-    else:
-        yield Polygons(polygonal(shapely.intersection(areas.shapes, region)), areas.unit)
+    return ratio(np.nan_to_num(cells), inside[:, None])
 
 
 def _batches(shapes: Shapes, frame: Frame) -> list[Ints]:
@@ -86,17 +67,3 @@ def _batches(shapes: Shapes, frame: Frame) -> list[Ints]:
     left, bottom, right, top = np.nan_to_num(shapely.bounds(shapes)).T / frame.size
     batch = np.cumsum((right - left + 2) * (top - bottom + 2)) // _BATCH_CELLS
     return np.split(np.arange(len(shapes)), np.flatnonzero(np.diff(batch)) + 1)
-
-
-def _split(frame: Frame, edge: int) -> list[Frame]:
-    return [
-        replace(
-            frame,
-            left=frame.left + column * frame.size,
-            top=frame.top - row * frame.size,
-            rows=min(edge, frame.rows - row),
-            columns=min(edge, frame.columns - column),
-        )
-        for row in range(0, frame.rows, edge)
-        for column in range(0, frame.columns, edge)
-    ]

@@ -15,6 +15,7 @@ from censusgrid.core.files import replacing
 from censusgrid.errors import InputError
 from censusgrid.publish.columns import unused
 from censusgrid.publish.csv_files import Table, write_csv, write_rows
+from censusgrid.retrieve.labels import text_of
 
 LAYER = "zonal"
 
@@ -33,7 +34,7 @@ def check_output(path: Path, inputs: list[Path]) -> None:
 def write_table(features: gpd.GeoDataFrame, totals: pd.DataFrame, path: Path | None) -> None:
     """To the standard output without a `path`."""
     attributes = pd.DataFrame(features.drop(columns=features.geometry.name))
-    attributes = attributes.apply(_with_integers) if len(attributes.columns) else attributes
+    attributes = attributes.apply(_writable) if len(attributes.columns) else attributes
     if path is None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         # A reader such as `head` may leave early.
@@ -56,9 +57,13 @@ def _layers(path: Path) -> list[str]:
         return []
 
 
-def _with_integers(column: pd.Series) -> pd.Series:
-    """Integers with a gap are read as objects, which a GeoPackage holds as text."""
-    return column.astype("Int64") if pd.api.types.infer_dtype(column) == "integer" else column
+def _writable(column: pd.Series) -> pd.Series:
+    """A GeoPackage has no lists, and would hold integers with a gap as text."""
+    if pd.api.types.infer_dtype(column) == "integer":
+        return column.astype("Int64")
+    if column.dtype == object:
+        return column.map(lambda cell: text_of(cell) if isinstance(cell, tuple) else cell)
+    return column
 
 
 def _rows(attributes: pd.DataFrame, totals: pd.DataFrame) -> Table:

@@ -1,8 +1,16 @@
-"""From a grid and a file of polygons to a table of totals."""
+"""From a grid and polygons to their totals, for the library and for the command."""
 
+import io
+import os
+import re
 import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -10,20 +18,104 @@ from pydantic import ValidationError
 
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.arrays import Floats
+from censusgrid.core.coverage import Shapes
 from censusgrid.core.geotiff import bounded_cache
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
-from censusgrid.publish.columns import band_names, unused
+from censusgrid.publish.columns import unused
 from censusgrid.publish.csv_files import rounded
-from censusgrid.zonal.areas import place, read_features
-from censusgrid.zonal.grid_files import open_grid, outline_beside
+from censusgrid.publish.outline import dissolved
+from censusgrid.retrieve.vectors import Vectors, as_vectors
+from censusgrid.zonal.areas import Areas, place, read_features
+from censusgrid.zonal.grid_files import (
+    Counts,
+    counts_of_array,
+    counts_of_file,
+    open_grid,
+    outline_beside,
+)
 from censusgrid.zonal.sums import zonal_sums
 from censusgrid.zonal.tables import check_output, write_table
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 COVERED = "share_covered"
 _ALL_BUT_SLIVERS = 0.999
 # Grids are float32, so further digits would be noise.
 _DIGITS = 8
+
+Totals = tuple[dict[str, Floats], list[str]]
+"""The new columns, and notes."""
+
+
+def zonal_totals(
+    grid: "xr.DataArray | str | os.PathLike[str]",
+    polygons: gpd.GeoDataFrame | str | os.PathLike[str],
+    *,
+    outline: gpd.GeoDataFrame | str | os.PathLike[str] | None = None,
+    layer: str | None = None,
+    crs: str | None = None,
+    encoding: str | None = None,
+) -> gpd.GeoDataFrame:
+    """Add up a grid's counts within each polygon.
+
+    A cell's count lies evenly on its part inside the study area, and a polygon gets its exact
+    fraction of that part. Polygons that overlap each get their full total.
+
+    Parameters
+    ----------
+    grid : xarray.DataArray or path
+        Counts per cell by ``y`` and ``x``, and perhaps by ``year``, on square cells in metres.
+        A path names a grid that a run wrote.
+    polygons : geopandas.GeoDataFrame or path
+        In any coordinate system. A path names any vector file.
+    outline : geopandas.GeoDataFrame or path, optional
+        Polygons that make up the study area. A grid from censusgrid brings its own. For any other
+        array the default is the cells that hold a value.
+    layer, crs, encoding : str, optional
+        Those of the polygons, where they leave them open.
+
+    Returns
+    -------
+    geopandas.GeoDataFrame
+        A copy of the polygons, with a column named as the grid is ("count" if it has no name) and
+        ``share_covered``, the share of each polygon that lies in the study area. They replace any
+        columns of those names. A file gives a column per band. Several years give both columns per
+        year, as in ``people_2020``. The total is NaN for a polygon outside the study area.
+        ``attrs["notes"]`` lists what was repaired or left without a total.
+
+    Raises
+    ------
+    InputError
+        If an argument cannot be used. The message says why, and what to do.
+
+    Examples
+    --------
+    >>> import geopandas, rioxarray, shapely, xarray
+    >>> cells = {"y": [150, 50], "x": [50, 150]}
+    >>> grid = xarray.DataArray([[10, 20], [30, 40]], cells, name="people").rio.write_crs(3035)
+    >>> halves = shapely.box([0, 150], 0, [150, 250], 200)
+    >>> areas = geopandas.GeoDataFrame({"side": ["west", "east"]}, geometry=halves, crs=3035)
+    >>> zonal_totals(grid, areas)[["side", "people", "share_covered"]]
+       side  people  share_covered
+    0  west    70.0            1.0
+    1  east    30.0            0.5
+    """
+    source = as_vectors(polygons, "polygons")
+    border = None if outline is None else as_vectors(outline, "outline")
+    features = read_features(source, _file_options(layer=layer, crs=crs, encoding=encoding))
+    if isinstance(grid, str | os.PathLike):
+        columns, notes = _of_file(Path(grid).expanduser(), features, border)
+    else:
+        columns, notes = _of_array(grid, features, border)
+    if isinstance(polygons, gpd.GeoDataFrame):
+        features = polygons
+    else:
+        features = features.rename_geometry(unused("geometry", features.columns))
+    result = features.assign(**columns)
+    result.attrs["notes"] = notes
+    return result
 
 
 def zonal(
@@ -33,32 +125,15 @@ def zonal(
     outline: Path | None = None,
     **options: str | None,
 ) -> None:
-    """`options` are the `layer`, `crs` and `encoding` of the polygons."""
-    inputs = [grid, polygons, *([outline] if outline else [])]
-    for path in inputs:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
+    """The command. `options` are the `layer`, `crs` and `encoding` of the polygons."""
     if output:
-        check_output(output, inputs)
-    with bounded_cache(), open_grid(grid) as raster:
-        left, _, _, top = raster.bounds
-        extent = Frame(raster.crs.to_wkt(), left, top, raster.res[0], *raster.shape)
-        border = read_features(str(outline or outline_beside(grid, raster)), FileOptions())
-        study = place(border, extent).shapes
-        features = read_features(str(polygons), _file_options(options))
-        areas = place(features, extent)
-        sums, covered = zonal_sums(
-            raster,
-            extent,
-            shapely.get_parts(shapely.union_all(study)) if outline else study,
-            areas.shapes,
-        )
-        bands, tags = band_names(raster.descriptions), raster.tags()
-
-    sums[covered == 0] = np.nan
-    share = np.array([rounded(each) for each in (covered / areas.whole_area).clip(max=1)])
-    totals, notes = pd.DataFrame(index=features.index), _notes(share, areas.repairs, tags)
-    for name, values in zip([*bands, COVERED], [*sums.T, share], strict=True):
+        check_output(output, [grid, polygons, *([outline] if outline else [])])
+    with _naming_options():
+        border = as_vectors(outline, "outline") if outline else None
+        features = read_features(as_vectors(polygons, "polygons"), _file_options(**options))
+        columns, notes = _of_file(grid, features, border)
+    totals = pd.DataFrame(index=features.index)
+    for name, values in columns.items():
         column = unused(name, [*features.columns, *totals.columns])
         totals[column] = [float(f"{value:.{_DIGITS}g}") for value in values]
         if column != name:
@@ -68,23 +143,106 @@ def zonal(
         print(note, file=sys.stderr)
 
 
-def _notes(share: Floats, repairs: int, tags: dict[str, str]) -> list[str]:
+def _of_file(path: Path, features: gpd.GeoDataFrame, outline: Vectors | None) -> Totals:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    with bounded_cache(), open_grid(path) as raster:
+        counts, tags = counts_of_file(raster), raster.tags()
+        if outline is None:
+            study = _study_area(str(outline_beside(path, raster)), counts.extent, is_dissolved=True)
+        else:
+            study = _study_area(outline, counts.extent)
+        columns, notes = _totals(counts, study, place(features, counts.extent))
+    if "counts_from" in tags:
+        notes.append(f"The counts are {tags['counts']}, from those of {tags['counts_from']}.")
+    return columns, notes
+
+
+def _of_array(grid: "xr.DataArray", features: gpd.GeoDataFrame, outline: Vectors | None) -> Totals:
+    import xarray as xr
+
+    if not isinstance(grid, xr.DataArray):
+        hint = " Choose one of its variables." * isinstance(grid, xr.Dataset)
+        raise InputError(
+            f"`grid` must be an xarray.DataArray or a path, not {type(grid).__name__}.{hint}"
+        )
+    if grid.sizes.get("year") == 0:
+        raise InputError("`grid` has no year left. Select one that it has.")
+    grid = grid.squeeze(
+        [each for each in grid.dims if each not in ("y", "x") and grid[each].size == 1]
+    )
+    by_year = (
+        {f"_{each.year.item()}": each for each in grid.transpose("year", ...)}
+        if "year" in grid.dims
+        else {"": grid}
+    )
+    name = "count" if grid.name is None else str(grid.name)
+    counts = {suffix: counts_of_array(each, name) for suffix, each in by_year.items()}
+    extent = next(iter(counts.values())).extent
+    areas, given = (
+        place(features, extent),
+        None if outline is None else _study_area(outline, extent),
+    )
+    columns, notes = {}, []
+    for suffix, each in by_year.items():
+        study = _own_outline(each, extent) if given is None else given
+        of_year, remarks = _totals(counts[suffix], study, areas)
+        columns |= {column + suffix: values for column, values in of_year.items()}
+        notes += remarks
+    return columns, list(dict.fromkeys(notes))
+
+
+def _own_outline(grid: "xr.DataArray", extent: Frame) -> Shapes | None:
+    """The coordinate `outline` holds a shape in the grid's CRS, as WKT, or the path of a run's."""
+    if "outline" not in grid.coords:
+        return None
+    held = grid.coords["outline"].item()
+    if not held.endswith(".parquet"):
+        return shapely.get_parts(shapely.from_wkt(held))
+    if zipped := re.fullmatch(r"/vsizip/\{(.*)\}/(.*)", held):
+        held = gpd.read_parquet(io.BytesIO(zipfile.Path(*zipped.groups()).read_bytes()))
+    elif not Path(held).is_file():
+        raise InputError(
+            f"{held} is missing. Run the target `grids` to write it, or set `outline`."
+        )
+    return _study_area(held, extent, is_dissolved=True)
+
+
+def _study_area(outline: Vectors, extent: Frame, is_dissolved: bool = False) -> Shapes:
+    shapes = place(read_features(outline, FileOptions()), extent).shapes
+    return shapes if is_dissolved else dissolved(shapes)
+
+
+def _totals(counts: Counts, study: Shapes | None, areas: Areas) -> Totals:
+    sums, covered = zonal_sums(counts, study, areas.shapes)
+    sums[covered == 0] = np.nan
+    share = np.array([rounded(each) for each in (covered / areas.whole_area).clip(max=1)])
     partly = (share > 0) & (share < _ALL_BUT_SLIVERS)
     counted = {
-        "Invalid polygons that were repaired": repairs,
+        "Invalid polygons that were repaired": areas.repairs,
         "Rows without a polygon, and so without a total": np.isnan(share).sum(),
         "Polygons outside the study area, and so without a total": (share == 0).sum(),
         "Polygons partly outside, whose total is for the part inside": partly.sum(),
     }
-    notes = [f"{what}: {number:,}." for what, number in counted.items() if number]
-    if "counts_from" in tags:
-        notes.append(f"The counts are {tags['counts']}, from those of {tags['counts_from']}.")
-    return notes
+    columns = dict(zip(counts.bands, sums.T, strict=True))
+    columns[unused(COVERED, columns)] = share
+    return columns, [f"{what}: {number:,}." for what, number in counted.items() if number]
 
 
-def _file_options(options: dict[str, str | None]) -> FileOptions:
+def _file_options(**options: object) -> FileOptions:
     try:
-        return FileOptions.model_validate(options)
+        return FileOptions.model_validate(
+            {name: str(value) for name, value in options.items() if value is not None}
+        )
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"--{problem['loc'][0]}: {problem['ctx']['error']}.") from None
+        raise InputError(f"`{problem['loc'][0]}`: {problem['ctx']['error']}.") from None
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """Messages name arguments, which on the command line are options."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(re.sub(r"`(layer|crs|encoding|outline):?", r"`--\1", str(error))) from None

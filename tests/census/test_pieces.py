@@ -20,6 +20,7 @@ from builders.geodata import (
 from builders.studies import piece_table, prepare_settings, prepare_units, settings_of_units
 from builders.towns import random_town
 
+from censusgrid.census.polygons import Polygons
 from censusgrid.errors import InputError
 
 
@@ -219,3 +220,45 @@ def test_different_ids_that_join_into_one_are_refused(tmp_path):
     del settings["census"]["levels"][0]
     with pytest.raises(InputError, match=r"join into the same id.*111"):
         prepare_settings(tmp_path, settings)
+
+
+@pytest.fixture
+def island():
+    """A coast of 20,000 vertices, and 225 squares over it."""
+    angle = np.linspace(0, 2 * np.pi, 20_000, endpoint=False)
+    radius = 1200 + 200 * np.sin(9 * angle) + 10 * np.sin(700 * angle)
+    land = shapely.Polygon(1500 + (radius * [np.cos(angle), np.sin(angle)]).T + (X, Y))
+    left, bottom = np.indices((15, 15)).reshape(2, -1) * 200
+    squares = box(left, bottom, left + 200, bottom + 200)
+    dry = shapely.area([shapely.clip_by_rect(land, *each.bounds) for each in squares])
+    return land, box(0, 0, 3000, 3000) - land, squares, dry
+
+
+@pytest.fixture
+def overlaid(monkeypatch):
+    """The vertices that each call hands to an overlay."""
+    walked = []
+    for name in ("intersection", "difference"):
+
+        def counting(one, other, overlay=getattr(shapely, name), **options):  # noqa: B008
+            walked.append(np.sum(np.add(*map(shapely.get_num_coordinates, (one, other)))))
+            return overlay(one, other, **options)
+
+        monkeypatch.setattr(shapely, name, counting)
+    return walked
+
+
+def test_a_long_coast_is_not_walked_once_per_unit(tmp_path, island, overlaid):
+    _, sea, squares, dry = island
+    write_features(tmp_path / "sea.gpkg", [sea])
+    land = prepare_units(tmp_path, list(squares), mask={"path": "sea.gpkg"}).years[2020].land
+    np.testing.assert_allclose(np.sort(land.unit_habitable), np.sort(dry) / 1e6, atol=1e-7)
+    assert sum(overlaid) < 40 * 20_000
+
+
+def test_units_are_matched_to_those_of_another_year_along_a_long_border(island, overlaid):
+    land, sea, squares, dry = island
+    halves, small = Polygons(np.array([sea, land]), np.arange(2)), Polygons(squares, np.arange(225))
+    np.testing.assert_array_equal(halves.units_under(small), dry > 20_000)
+    assert sum(overlaid) < 80 * 20_000
+    assert dry[small.units_under(halves)] == pytest.approx([0, 40_000])

@@ -87,7 +87,11 @@ def test_odd_features_are_repaired_or_skipped_and_counted(tmp_path):
     ]
     built = build("classes", write_features(tmp_path / "a.parquet", shapes))
     assert built.values.sum() == pytest.approx(50 + 1 + 0.5)
-    assert built.notes == ["skipped 1 points among the polygons", "repaired 1 invalid polygons"]
+    assert built.notes == [
+        "skipped 1 points among the polygons",
+        "skipped 1 rows without a shape",
+        "repaired 1 invalid polygons",
+    ]
 
 
 def test_a_polygon_may_end_on_the_border_of_a_window(tmp_path):

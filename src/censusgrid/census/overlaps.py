@@ -42,8 +42,9 @@ def remove_slivers(
         winners[loser].append(winner)
     trimmed = shapes.copy()
     for loser, rows in winners.items():
-        for winner in sorted(rows, key=precedence.__getitem__):
-            trimmed[[loser]] = polygonal(shapely.difference(trimmed[[loser]], shapes[winner]))
+        # One overlay, since a long border may lose slivers to hundreds of neighbours.
+        taken = shapely.union_all(shapes[sorted(rows, key=precedence.__getitem__)])
+        trimmed[[loser]] = polygonal(shapely.difference(shapes[[loser]], taken))
     return trimmed, len(between_units)
 
 

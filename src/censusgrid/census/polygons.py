@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from censusgrid.core.arrays import Floats, Ints, sum_by
+from censusgrid.core.arrays import Bools, Floats, Ints, sum_by
 from censusgrid.core.coverage import Shapes, clipped, polygonal
 from censusgrid.core.grid import Frame
 
+_FRAME_CELLS = 512
 _SMALLEST_FRAME_CELLS = 16
 _FEW_SHAPES = 16
 _OVERLAY_VERTICES = 50_000
@@ -43,9 +44,7 @@ class Polygons:
         crossing = ~whole
         crossing[crossing] = shapely.intersects(joined, self.shapes[crossing])
         rest = Polygons(self.shapes[crossing], self.unit[crossing])
-        # Each overlay walks the whole region, so many on a long border are done in smaller frames.
-        repeated = (len(rest.shapes) - _FEW_SHAPES) * shapely.get_num_coordinates(joined)
-        if repeated > _OVERLAY_VERTICES and frame.cells > _SMALLEST_FRAME_CELLS:
+        if _is_costly(len(rest.shapes), joined) and frame.cells > _SMALLEST_FRAME_CELLS:
             for quarter in split(frame, math.ceil(max(frame.shape) / 2)):
                 yield from rest.within(quarter).inside(region.within(quarter), quarter)
         else:
@@ -63,7 +62,7 @@ class Polygons:
     def units_under(self, other: "Polygons") -> Ints:
         """For each unit of `other`, the unit here that covers most of it; -1 if none does."""
         theirs, mine = shapely.STRtree(self.shapes).query(other.shapes)
-        shared = shapely.area(shapely.intersection(other.shapes[theirs], self.shapes[mine]))
+        shared = _shared_areas(other.shapes, theirs, self.shapes, mine)
         pairs, pair = np.unique(
             np.stack([other.unit[theirs], self.unit[mine]]), axis=1, return_inverse=True
         )
@@ -73,6 +72,32 @@ class Polygons:
             if area[index] > 0:
                 result[pairs[0, index]] = pairs[1, index]
         return result
+
+
+def _shared_areas(first: Shapes, rows: Ints, second: Shapes, columns: Ints) -> Floats:
+    """For pairs of indices. A long border that meets many shapes is not walked for each."""
+    areas, pending = np.zeros(len(rows)), np.ones(len(rows), bool)
+    for shapes, index, others in (first, rows, second[columns]), (second, columns, first[rows]):
+        partners = np.bincount(index, minlength=len(shapes))
+        for large in np.flatnonzero(_is_costly(partners, shapes)):
+            pairs = np.flatnonzero(pending & (index == large))
+            left, bottom, right, top = shapes[large].bounds
+            size = max(right - left, top - bottom) / (_FRAME_CELLS - 1)
+            frame = Frame("", left, top, size, _FRAME_CELLS, _FRAME_CELLS)
+            region = Polygons(shapes[[large]], np.zeros(1, int))
+            for parts in Polygons(others[pairs], pairs).inside(region, frame):
+                areas[parts.unit] += shapely.area(parts.shapes)
+            pending[pairs] = False
+    pairs = np.flatnonzero(pending)
+    areas[pairs] = shapely.area(shapely.intersection(first[rows[pairs]], second[columns[pairs]]))
+    return areas
+
+
+def _is_costly(overlays: Ints | int, region: Shapes) -> Bools:
+    """Each overlay walks the whole region, so many on a long border are done in smaller frames."""
+    return np.greater(
+        (overlays - _FEW_SHAPES) * shapely.get_num_coordinates(region), _OVERLAY_VERTICES
+    )
 
 
 def split(frame: Frame, edge: int) -> list[Frame]:

@@ -224,6 +224,14 @@ def test_a_median_spans_projections_and_pixel_sizes(tmp_path):
     np.testing.assert_allclose(build("raster", paths, composite="median").values, 2, rtol=1e-6)
 
 
+def test_an_islands_pixels_are_measured_on_the_island(tmp_path):
+    corner = north_up(340_000, 7_660_000, 100)
+    path = write_raster(tmp_path / "a.tif", np.ones(SHAPE), corner, "EPSG:32740")
+    study = Frame("+proj=laea +lat_0=13 +lon_0=-3 +datum=WGS84", -6e6, 4e6, 1000, 8000, 12_200)
+    (scene,) = open_scenes(Source(path=str(path)), study)
+    assert scene.pixel_metres(study) == pytest.approx(100, rel=1e-3)
+
+
 def test_a_raster_in_memory_is_read_afresh():
     path = "/vsimem/test_raster_metadata.tif"
     spec = Source.model_construct(path=[path])

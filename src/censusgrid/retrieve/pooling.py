@@ -28,7 +28,12 @@ def pooled(scenes: Sequence[Scene], frame: Frame, as_totals: bool = False) -> li
     near.sort(key=lambda scene: (float(f"{scene.pixel_metres(frame):.3g}"), *scene.lattice))
     areas = [scene.pixel_metres(frame) ** 2 if as_totals else 1.0 for scene in near]
     return [
-        _Pooled(*(getattr(scene, field.name) for field in fields(Scene)), near, areas, rank)
+        _Pooled(
+            **{f.name: getattr(scene, f.name) for f in fields(Scene)},
+            scenes=near,
+            areas=areas,
+            rank=rank,
+        )
         for rank, scene in enumerate(near)
     ]
 

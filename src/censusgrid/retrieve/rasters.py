@@ -56,6 +56,9 @@ class Scene:
         left, bottom, right, top = frame.bounds
         middle = (left + right) / 2, (bottom + top) / 2
         column, row = ~self.transform @ transformer(frame.crs, self.crs).transform(*middle)
+        if not self.geographic:
+            # The middle of a scattered study can be far from where the file's projection is true.
+            row, column = np.clip([row, column], 0, self.shape)
         x, y = self.to_map(column + np.array([0, 0.01, 0]), row + np.array([0, 0, 0.01]), frame.crs)
         area = abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0]))
         return 100 * math.sqrt(area) if area > 0 else frame.size

@@ -32,7 +32,7 @@ def rise_in_loss(
         variant[:, layers == layer] = donors[:, layers == layer]
         return loss(variant)
 
-    return np.array(list(in_order(with_shuffled, sorted(set(layers)), threads))) - loss(rows)
+    return np.array(list(in_order(with_shuffled, np.unique(layers).tolist(), threads))) - loss(rows)
 
 
 def percentages(rises: Floats) -> Floats:

@@ -244,7 +244,10 @@ def test_a_refusal_that_claims_success_is_not_kept(server, fetch, cache, name, a
 
 @pytest.mark.parametrize(
     "ending",
-    ["tif", "zip", "tgz", "tif.gz", "gpkg", "geojson", "fgb", "parquet", "shp", "dbf", "xlsx"],
+    [
+        *["tif", "zip", "tgz", "tif.gz", "xlsx", "parquet"],
+        *["gpkg", "geojson", "geojsonl", "fgb", "gml", "shp", "dbf"],
+    ],
 )
 def test_a_file_that_is_cut_short_is_not_kept(server, fetch, cache, ending):
     name, member = f"a.{ending}", "a.tif" if ending == "tgz" else None

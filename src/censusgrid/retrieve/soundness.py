@@ -5,6 +5,7 @@ import struct
 import tarfile
 import warnings
 import zipfile
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -65,11 +66,21 @@ def _raster(path: Path) -> bool:
 def _vectors(path: Path) -> bool:
     import pyogrio
 
-    with suppress(RuntimeError):
-        layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-        stated = (pyogrio.read_info(path, name)["features"] for name in layers)
-        read = (len(pyogrio.read_bounds(path, name)[0]) for name in layers)
-        return all(rows >= promised for rows, promised in zip(read, stated, strict=True))
+    from censusgrid.retrieve.damage import DamageError
+    from censusgrid.retrieve.ogr import read_layer
+
+    with suppress(RuntimeError, DamageError):
+        for layer, _ in (layers := pyogrio.list_layers(path)):
+            deque(read_layer(str(path), layer), maxlen=0)
+        return len(layers) > 0
+    return False
+
+
+def _workbook(path: Path) -> bool:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with suppress(CalamineError), CalamineWorkbook.from_path(path) as book:
+        return bool(book.sheet_names)
     return False
 
 
@@ -98,6 +109,8 @@ _FORMATS: dict[tuple[str, ...], tuple[str, Callable[[Path], bool]]] = {
     (".gz",): ("gzip file", _gzip),
     (".tif", ".tiff", ".nc", ".jp2", ".asc"): ("raster", _raster),
     (".gpkg", ".geojson", ".json", ".fgb", ".kml", ".gml"): ("vector file", _vectors),
+    (".geojsonl", ".geojsons", ".ndjson", ".topojson", ".gpx"): ("vector file", _vectors),
+    (".xls",): ("workbook", _workbook),
     (".parquet", ".geoparquet", ".pq"): ("Parquet file", _parquet),
     (".shp", ".shx"): ("part of a shapefile", _shapes),
     (".dbf",): ("dBase table", _attributes),

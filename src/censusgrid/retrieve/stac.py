@@ -149,7 +149,8 @@ def stac_remotes(
         if short := sorted(count for count in tiles.values() if count < route.periods):
             notes.append(
                 f"{len(short)} of {len(tiles)} tiles lack dates: "
-                f"the worst has {short[0]} of the year's {route.periods} periods"
+                f"the worst has {short[0]} of the year's {route.periods} periods. "
+                "--refresh searches again"
             )
     sign = Signer(route.token) if route.token else str
     remotes = []

@@ -30,7 +30,7 @@ _RETRY = Retry(
     _ATTEMPTS - 1, backoff_factor=0.5, status_forcelist=_PASSING_STATUSES, retry_after_max=300
 )
 _BREAKS = {
-    requests.exceptions.SSLError: "had no secure connection (behind a proxy, set REQUESTS_CA_BUNDLE)",  # noqa: E501
+    requests.exceptions.SSLError: "had no secure connection (with a proxy, set REQUESTS_CA_BUNDLE)",
     requests.JSONDecodeError: "did not answer in JSON",
     requests.exceptions.ChunkedEncodingError: "dropped the connection",
     requests.ConnectionError: "could not be reached",
@@ -40,9 +40,10 @@ _TIMEOUT_SECONDS = (20, 120)
 _GLANCE_SECONDS = (2, 5)
 _PROGRESS_SECONDS = 5
 HEAD_BYTES = 2**16
+_KEYS_OF_SHAPES = rb'"(features|geometry|coordinates|arcs)"'
 _STAND_INS = {
     rb"\Z": "an empty answer",
-    rb"(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body)\b": "a web page",
+    rb"(<\?xml[^>]*>\s*|<!--[^>]*>\s*)*<(!doctype html|html|head|body)\b": "a web page",
     rb"(<\?xml[^>]*>\s*)?<(\w+:)?(Error|\w*ExceptionReport)\b": "an error message in XML",
     rb"version https://git-lfs": "a Git LFS pointer",
 }
@@ -139,7 +140,8 @@ def differs(link: Link, known: Version, sha256: str | None = None) -> bool | Non
     try:
         with _request(link, headers, timeout=_GLANCE_SECONDS) as response:
             chunks = response.iter_content(HEAD_BYTES)
-            if stand_in(head := next(chunks, b"")):
+            if instead := stand_in(head := next(chunks, b"")):
+                _log.info(f"{link} gave {instead}, so the earlier download is used")
                 return False
             now = _version(response)
             if now.size and known.size is not None and now.size != known.size:
@@ -150,7 +152,9 @@ def differs(link: Link, known: Version, sha256: str | None = None) -> bool | Non
             for chunk in chunks:
                 content.update(chunk)
             return content.hexdigest() != sha256
-    except requests.HTTPError:
+    except requests.HTTPError as error:
+        if (status := error.response.status_code) != 304 and known.size != 0:
+            _log.info(f"{link} answered {status}, so the earlier download is used")
         return False
     except requests.RequestException:
         return None
@@ -160,12 +164,9 @@ def stand_in(head: bytes) -> str | None:
     """What came in place of a file that starts like this. Portals call such answers success."""
     head = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     with suppress(ValueError):
-        parsed = json.loads(head)
-        if isinstance(parsed, dict | list) and not re.search(
-            rb'"(features|coordinates|arcs)"', head
-        ):
+        if isinstance(json.loads(head), dict | list) and not re.search(_KEYS_OF_SHAPES, head):
             return "a message in JSON"
-    found = (name for start, name in _STAND_INS.items() if re.match(start, head, re.I | re.S))
+    found = (name for start, name in _STAND_INS.items() if re.match(start, head, re.IGNORECASE))
     return next(found, None)
 
 

@@ -9,10 +9,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from xml.parsers import expat
 
 from censusgrid.config.downloads import TARBALLS
 from censusgrid.retrieve.archives import DAMAGE
 from censusgrid.retrieve.web import HEAD_BYTES, stand_in
+
+_UNREADABLE = *DAMAGE, ValueError, struct.error, expat.ExpatError
 
 
 def flaw_of(path: Path, member: str | None) -> str | None:
@@ -25,7 +28,7 @@ def flaw_of(path: Path, member: str | None) -> str | None:
     for name in [".zip"] * head.startswith(b"PK\3\4") + [path.name, member or ""]:
         for endings, (kind, is_whole) in _FORMATS.items():
             if name.lower().endswith(endings):
-                with warnings.catch_warnings(), suppress(*DAMAGE, ValueError, struct.error):
+                with warnings.catch_warnings(), suppress(*_UNREADABLE):
                     warnings.simplefilter("ignore")
                     if is_whole(path):
                         return None
@@ -70,10 +73,17 @@ def _vectors(path: Path) -> bool:
     from censusgrid.retrieve.ogr import read_layer
 
     with suppress(RuntimeError, DamageError):
-        for layer, _ in (layers := pyogrio.list_layers(path)):
+        for layer, _ in pyogrio.list_layers(path):
             deque(read_layer(str(path), layer), maxlen=0)
-        return len(layers) > 0
+        return True
     return False
+
+
+def _xml(path: Path) -> bool:
+    # GDAL takes a GML file that is cut short for an empty one. Expat lacks East Asian encodings.
+    with path.open("rb") as file, suppress(ValueError):
+        expat.ParserCreate().ParseFile(file)
+    return True
 
 
 def _workbook(path: Path) -> bool:
@@ -108,8 +118,8 @@ _FORMATS: dict[tuple[str, ...], tuple[str, Callable[[Path], bool]]] = {
     TARBALLS: ("tar archive", _tar),
     (".gz",): ("gzip file", _gzip),
     (".tif", ".tiff", ".nc", ".jp2", ".asc"): ("raster", _raster),
-    (".gpkg", ".geojson", ".json", ".fgb", ".kml", ".gml"): ("vector file", _vectors),
-    (".geojsonl", ".geojsons", ".ndjson", ".topojson", ".gpx"): ("vector file", _vectors),
+    (".gpkg", ".fgb", ".geojson", ".json", ".geojsonl", ".ndjson"): ("vector file", _vectors),
+    (".gml", ".kml", ".gpx", ".osm"): ("XML file", _xml),
     (".xls",): ("workbook", _workbook),
     (".parquet", ".geoparquet", ".pq"): ("Parquet file", _parquet),
     (".shp", ".shx"): ("part of a shapefile", _shapes),

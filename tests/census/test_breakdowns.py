@@ -40,6 +40,10 @@ def mapped(folder, census=None, control=None, **tables):
         (f"street,sex,n {ROWS}", BY_ROW | {"repeated_rows": "sum"}),
         (f"street,sex,n {SHUFFLED}", BY_ROW | {"repeated_rows": "sum", "absent_rows": "zero"}),
         ("street,n,f,m d,8,0,8 b,9,5,4 a,10,4,6 b,21,15,6 c,0,0,0", SEX | {"repeated_rows": "sum"}),
+        (
+            f"street,sex,n {ROWS} a,T,10 b,T,30 c,T,0 d,T,8",
+            BY_ROW | {"repeated_rows": "sum"},
+        ),
         (f"{STREETS} a,10,4,6", SEX | {"repeated_rows": "once"}),
         ("street,n,f,m a,10,4,6 x,9,1,8 b,30,20,10 d,8,0,8", SEX | LEFT_OUT),
         (f"street,sex,n {ROWS} a,T,10 b,T,30 c,T,0 d,T,8", BY_ROW | {"where": {"sex": "T"}}),
@@ -55,6 +59,7 @@ def mapped(folder, census=None, control=None, **tables):
         "long",
         "long without zeros",
         "parts",
+        "total rows among the summed",
         "copies",
         "skipped and absent",
         "long with totals",

@@ -459,7 +459,7 @@ class TestTotalsAmongSummedRows:
         for table in (rows, rows[rows.duplicated("id")]):
             assert self.summed(read, table) == list(map(sum, villages))
 
-    def test_subtotals_of_places_without_a_grand_total(self, read, people):
+    def test_subtotals_of_places_need_a_grand_total(self, read, people):
         rows = [
             (unit, f"{unit} {half} {at}", count)
             for unit, halves in zip(self.UNITS, people, strict=True)
@@ -468,6 +468,9 @@ class TestTotalsAmongSummedRows:
         ]
         with pytest.raises(InputError, match="sum of the rows next to it"):
             self.summed(read, pd.DataFrame(rows, columns=["id", "place", "pop"]))
+        totals = people.sum(axis=(1, 2)).tolist()
+        rows += zip(self.UNITS, self.UNITS, totals, strict=True)
+        assert self.summed(read, pd.DataFrame(rows, columns=["id", "place", "pop"])) == totals
 
     def test_a_group_that_is_nowhere_known_leaves_the_total_known(self, read, people):
         rows = self.rows(people, self.SEXES, self.ALL)
@@ -492,6 +495,8 @@ class TestTotalsAmongSummedRows:
         [
             "A,x,1 A,y,1 A,z,2 B,x,1 B,y,1 B,z,2",
             "A,,1 A,,1 A,,2 B,,7",
+            "A,T,900 A,F,470 B,T,400 B,F,190",
+            "A,,100 A,,200 A,,300 A,,400 A,,500 B,,200 B,,400 B,,600 B,,800 B,,1000",
             "A,Total,900 A,foreign,70 B,Total,400 B,foreign,30",
             "A,T,900 A,F,460 A,M,440 A,foreign,70 B,T,4100 B,F,2030 B,M,2070 B,foreign,30",
             "A,T,9100 A,F,4600 A,M,4400 B,T,4150 B,F,2030 B,M,2070",
@@ -507,7 +512,7 @@ class TestTotalsAmongSummedRows:
     def test_a_national_total_by_sex(self, read, people):
         rows = self.rows(people, self.SEXES, self.ALL)
         nation = rows.groupby(["sex", "age"], as_index=False)["pop"].sum().assign(id="ZZ")
-        assert sum(self.summed(read, pd.concat([rows, nation]))) == people.sum()
+        assert sum(self.summed(read, pd.concat([rows, nation]).sort_values("sex"))) == people.sum()
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_long_table_by_sex_for_a_larger_area(init):
     arguments = [boundaries(), counts]
     for asked, answer in [
         ("UTF-8 unless.*--counts-encoding", ["--counts-encoding", "cp1252"]),
-        ("--year 2020 .*--year 2015", ["--year", "2020"]),
+        (rf"--year 2020  \({sum(PEOPLE):,}\).*--year 2015", ["--year", "2020"]),
         ("--skip-extra-rows .*holding 7", ["--skip-extra-rows"]),
     ]:
         with pytest.raises(SystemExit, match=f"(?s){asked}"):
@@ -208,6 +208,20 @@ def test_polygons_that_each_state_the_count_of_their_district(init):
     with pytest.raises(SystemExit, match=r"--unit-id DISTRICT  \(180 in 3 units"):
         init(units, units)
     assert "180 in 3 units" in init(units, units, "--unit-id", "DISTRICT")[1]
+
+
+@pytest.mark.parametrize("heading", ["TOTAL", "P1"])
+def test_a_count_that_both_files_hold_is_not_taken_for_the_id(init, heading):
+    named = {heading: PEOPLE, "foreign population": SOME}
+    units = boundaries(NAMES, **named)
+    for counts in (units, columns(name=NAMES, **named)):
+        with pytest.raises(SystemExit, match=f"--count {heading}"):
+            init(units, counts)
+
+
+def test_an_undated_column_does_not_stand_in_for_a_missing_year(init):
+    with pytest.raises(SystemExit, match="Which column"):
+        init(boundaries(), columns(code=CODES, pop2010=PEOPLE, other=SOME), "--year", "2020")
 
 
 def test_counts_in_the_boundaries(init):

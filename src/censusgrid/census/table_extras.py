@@ -14,6 +14,7 @@ from censusgrid.census.table_numbers import CountReader
 from censusgrid.census.table_rows import year_of
 from censusgrid.census.table_totals import TOTAL_WORDS, Rounding, UnclearTotalError, rows_to_add
 from censusgrid.config.counts import RepeatRule
+from censusgrid.core.arrays import Floats
 from censusgrid.errors import InputError, listing
 from censusgrid.retrieve.labels import as_text, suggestion, text_of
 
@@ -120,39 +121,39 @@ def uncounted_rows(
         notes.append(f"Left out rows with neither a polygon nor a count: {labels}.")
     if len(textual) == len(extras):
         return []
-    entries = [entry for entry in entries if entry.unit is not None or _holds_count(entry, reader)]
-    runs = [list(run) for _, run in groupby(entries, lambda entry: entry.unit is None)]
     rounding = Rounding(np.array(list(counts.values())))
 
-    def is_total(rows: list[Entry], units: Sequence[float], named: bool) -> bool:
+    def is_total(rows: list[Entry], units: Floats) -> bool:
         """Several rows may split the total by sex or age, with or without the total itself."""
-        stated = [max(reader.candidates(entry.row), default=math.nan) for entry in rows]
-        total, parts = math.fsum(units), np.count_nonzero(units)
-        slack = min(rounding.slack(parts * len(rows)), total * (0.01 if named else 0.001))
+        stated = np.array([max(reader.candidates(entry.row), default=np.nan) for entry in rows])
+        total, parts, named = units.sum(), int(np.count_nonzero(units)), _is_named_total(rows[0])
+        slack = np.minimum(rounding.slack(parts * len(rows)), total * (0.01 if named else 0.001))
+        times = np.round(stated.sum() / total) if abs(stated.max() - total) < slack else 1
         is_telling = named or (parts > 2 and total > 100)
-        times = round(sum(stated) / total) if total and abs(max(stated) - total) <= slack else 1
-        return bool(is_telling and abs(sum(stated) - times * total) <= slack)
+        return bool(is_telling and abs(stated.sum() - times * total) <= slack)
 
-    totals, lost = [], []
+    by_label = defaultdict(list)
+    for entry in extras:
+        if _holds_count(entry, reader):
+            by_label[_label(entry)].append(entry)
+    everyone = np.array(list(counts.values()))
+    totals = {id(e): e for rows in by_label.values() if is_total(rows, everyone) for e in rows}
+    # Among the many blocks of a table, some add up to a row's count by chance, so it needs a name.
+    runs = [list(run) for _, run in groupby(entries, lambda entry: entry.unit is None)]
     for at, run in enumerate(runs):
-        if run[0].unit is not None:
-            continue
-        beside = [
-            [counts.get(unit or "", 0) for unit in {entry.unit for entry in block}]
-            for block in runs[max(at - 1, 0) : at] + runs[at + 1 : at + 2]
-        ]
-        for label, group in groupby(run, _label):
-            rows, named = list(group), bool(_TOTAL.search(label))
-            # Among the many blocks of a table, some add up to a row's count by chance.
-            blocks = [list(counts.values()), *(beside if named else [])]
-            is_readable = all(reader.candidates(entry.row) for entry in rows)
-            if is_readable and any(is_total(rows, units, named) for units in blocks):
-                totals.append(f"{label[:40]!r} in row {rows[0].row.number}")
-            else:
-                lost += rows
+        for entry in filter(_is_named_total, run if run[0].unit is None else []):
+            for block in runs[max(at - 1, 0) : at] + runs[at + 1 : at + 2]:
+                units = {each.unit or "" for each in block}
+                if is_total([entry], np.array([counts.get(unit, 0) for unit in units])):
+                    totals[id(entry)] = entry
     if totals:
-        notes.append(f"Left out totals of the units' counts: {listing(totals, limit=3)}.")
-    return lost
+        places = (f"{_label(e)[:40]!r} in row {e.row.number}" for e in totals.values())
+        notes.append(f"Left out totals of the units' counts: {listing(places, limit=3)}.")
+    return [entry for rows in by_label.values() for entry in rows if id(entry) not in totals]
+
+
+def _is_named_total(entry: Entry) -> bool:
+    return bool(_TOTAL.search(_label(entry)))
 
 
 def skipped_note(extras: Sequence[Entry], reader: CountReader) -> str:

@@ -19,6 +19,7 @@ TOTAL_WORDS = (
     r"(?:grand ?|sub-?)?total[est]?|totaal|sum(?:me)?|gesamt|insgesamt|zusammen|ensemble|jumlah|"
     r"итого|всего|合 *计|总 *计|小 *计|総 *数|合 *計"
 )
+_TOTAL_CODES = r"_?t|all(?:ages|persons)?|bothsexes"
 
 # Evidence is the log of the odds against chance. One unit alone never gives enough.
 _CONVINCING, _MOST_FROM_ONE = 8, 7
@@ -40,7 +41,7 @@ class UnclearTotalError(Exception):
 
 
 def is_called_total(label: str) -> bool:
-    return bool(re.fullmatch(TOTAL_WORDS, folded(label).strip(":")))
+    return bool(re.fullmatch(f"{TOTAL_WORDS}|{_TOTAL_CODES}", folded(label).strip(":")))
 
 
 class Rounding:
@@ -109,7 +110,7 @@ def rows_to_add(labels: pd.DataFrame, units: pd.Series, counts: pd.Series) -> Bo
     keys["_place"] = (keys.groupby(list(keys)).cumcount() + 1).astype(str)
     for name in ["_place", *names]:
         line = keys.groupby([each for each in keys if each != name]).ngroup()
-        if line.is_unique:
+        if line.is_unique or not counts.any():
             continue
         own, variety = counts[keys.index], keys[name].nunique()
         keep = np.ones(len(keys), bool)
@@ -138,15 +139,16 @@ def _largest_if_total(counts: pd.Series, line: pd.Series, rounding: Rounding) ->
     telling = (groups.count() == size) & all_equal.eq(False)
     totals, sums = largest[telling].to_numpy(), (rest - (levels - 1) * largest)[telling].to_numpy()
     verdict = rounding.judge(totals, sums, size[telling].to_numpy())
-    if verdict is Verdict.TOTAL:
+    is_first = counts.fillna(-1).groupby(line).rank(method="first", ascending=False) == 1
+    is_flat = (levels[telling] == 1).all()
+    if verdict is Verdict.TOTAL and (is_flat or _has_subtotals(counts[~is_first], line[~is_first])):
         # An unknown row may be the total itself, unless the known ones add up without it.
         adds_up = abs(rest - levels * largest) <= rounding.slack(size.to_numpy())
-        is_first = counts.fillna(-1).groupby(line).rank(method="first", ascending=False) == 1
         return (is_first | ~line.map(adds_up)).to_numpy()
     by_chance = len(totals) * rounding.last_digit / totals[totals == sums]
-    if verdict is Verdict.UNCLEAR or (by_chance < 0.01).any():
-        raise UnclearTotalError("a unit's largest row is the sum of its others")
-    if _has_subtotals(counts.fillna(0), line):
+    if verdict is not Verdict.PART or (by_chance < 0.01).any():
+        raise UnclearTotalError("a unit's other rows add up to its largest")
+    if _has_subtotals(counts, line):
         raise UnclearTotalError("a unit's largest row is the sum of the rows next to it")
     return np.ones(len(counts), bool)
 
@@ -154,7 +156,7 @@ def _largest_if_total(counts: pd.Series, line: pd.Series, rounding: Rounding) ->
 def _has_subtotals(counts: pd.Series, line: pd.Series) -> bool:
     """Whether, in most units, the largest row equals a run of rows just above or below it."""
     found = []
-    for _, each in counts.groupby(line):
+    for _, each in counts.fillna(0).groupby(line):
         rows = each.to_numpy()
         # Among small counts, some run adds up to any number.
         if np.count_nonzero(rows) > 2 and np.median(rows) > 10 * _NOISE:
@@ -206,7 +208,8 @@ class Sums:
 
     def within(self, at: int) -> set[int]:
         """The parts of a column, and theirs."""
-        found, waiting = set(), [at]
+        found: set[int] = set()
+        waiting = [at]
         while waiting:
             new = {part for parts in self.parts.get(waiting.pop(), []) for part in parts} - found
             found |= new
@@ -267,7 +270,7 @@ class Sums:
 
     def _candidates(self, at: int) -> Iterator[list[int]]:
         """Parts mostly stand together. Least squares finds those that do not."""
-        from scipy.optimize import nnls
+        from scipy.optimize import nnls  # Slow to import, and few tables get here.
 
         if len(smaller := self._smaller(at)) < 2:
             return

@@ -10,7 +10,13 @@ from itertools import combinations
 
 import pandas as pd
 
-from censusgrid.census.table_files import SEARCHED_LINES, Sheet, cell_text, column_name
+from censusgrid.census.table_files import (
+    SEARCHED_LINES,
+    Sheet,
+    cell_text,
+    column_name,
+    columns_named,
+)
 from censusgrid.census.table_numbers import readings
 from censusgrid.census.table_rows import year_of
 from censusgrid.errors import InputError
@@ -19,6 +25,8 @@ from censusgrid.retrieve.labels import as_text, comparable, folded
 PEOPLE = re.compile(
     r"pop|pob|einw|bev[oö]lk|resident|inhab|habit|inwoner|penduduk|persons|people|населен|人口"
 )
+_AMOUNT = re.compile(r"tot|count(?![yr])|value|wert|zahl|jumlah|gesamt|合计|总")
+CODE = re.compile(r"cod[ei]|^id|id$|fips|^nr")
 _ROW_NUMBER = re.compile(
     r"|#|n[or°]?\.?|s\.?no\.?|ran[gk]|row|index|(ogc_)?fid|[og]id|objectid.*|序号"
 )
@@ -35,6 +43,10 @@ def question(what: str, answers: Iterable[tuple[str, str]]) -> InputError:
     lines = [f"  {option}  ({outcome})" for option, outcome in answers]
     rest = [f"  and {len(lines) - _LISTED:,} more"] if lines[_LISTED:] else []
     return InputError("\n".join([f"{what} Run the command again with:", *lines[:_LISTED], *rest]))
+
+
+def names_count(heading: str) -> bool:
+    return bool(PEOPLE.search(folded(heading)) or _AMOUNT.search(folded(heading)))
 
 
 @cache
@@ -54,6 +66,15 @@ class Join:
     """The id of every row, as its `key`."""
     polygons: pd.Series
     """The same for every polygon."""
+    is_text: bool
+    """Whether the boundaries store their column as text."""
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Both files may hold the counts, and then these match too."""
+        name = self.unit_column
+        is_id = CODE.search(folded(name)) or _is_serial(self.polygons)
+        return bool(is_id or (self.is_text and not names_count(name)))
 
     @cached_property
     def units(self) -> pd.Series:
@@ -92,7 +113,16 @@ class Join:
         return list(self.top.iloc[self.header]) if len(self.top) else []
 
     def name(self, column: int) -> str:
-        return column_name(self.headings, column)
+        """What a config calls the column. A run takes the first line that has this heading."""
+        name = column_name(self.headings, column)
+        return name if self.named(name) == [column] else column_name([], column)
+
+    def named(self, name: str) -> list[int]:
+        lines: list[list[str]] = [*self.top.to_numpy().tolist(), []]
+        return next(filter(None, (columns_named(line, name) for line in lines)), [])
+
+    def is_on(self, names: Sequence[str]) -> bool:
+        return list(map(self.named, names)) == [[each] for each in self.columns]
 
     def agrees_with(self, other: "Join") -> bool:
         """Whether both give the same rows to the polygons, as a code and its name do."""
@@ -114,6 +144,8 @@ def find_joins(sheets: Sequence[Sheet], attributes: pd.DataFrame) -> list[Join]:
                 holders[value].append(name)
     sizes = {name: each.nunique() for name, each in ids.items()}
 
+    worded = set(attributes.select_dtypes(exclude="number"))
+
     joins, failures = [], []
     for sheet in sheets:
         try:
@@ -125,7 +157,9 @@ def find_joins(sheets: Sequence[Sheet], attributes: pd.DataFrame) -> list[Join]:
             distinct = set(map(key, texts.unique()))
             found = Counter(name for value in distinct for name in holders.get(value, []))
             joins += [
-                Join(sheet, cells, columns, pattern, name, texts.map(key), ids[name])
+                Join(
+                    sheet, cells, columns, pattern, name, texts.map(key), ids[name], name in worded
+                )
                 for name, number in found.items()
                 if number >= max(fewest, min(sizes[name], len(distinct) - 1) / 2)
             ]
@@ -136,8 +170,7 @@ def find_joins(sheets: Sequence[Sheet], attributes: pd.DataFrame) -> list[Join]:
 
 def plausible(joins: list[Join]) -> list[Join]:
     """The best join, and after it those that are about as good but give other rows to the units."""
-    # Both files may hold the counts, and then these match too.
-    joins = [each for each in joins if not PEOPLE.search(folded(each.unit_column))] or joins
+    joins = [each for each in joins if each.is_code or not names_count(each.unit_column)] or joins
     joins = [
         each
         for each in joins
@@ -178,6 +211,7 @@ def _witnesses(serial: Join, joins: list[Join]) -> list[Join]:
 def _preference(join: Join) -> tuple[object, ...]:
     return (
         join.merit,
+        join.is_code,
         not _ROW_NUMBER.fullmatch(folded(join.unit_column)),
         join.pattern is None,
         -len(join.columns),

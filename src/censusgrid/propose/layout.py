@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from censusgrid.census.table_files import columns_named
 from censusgrid.census.table_numbers import readings
 from censusgrid.census.table_rows import year_of
 from censusgrid.census.table_totals import (
@@ -20,14 +19,13 @@ from censusgrid.census.table_totals import (
     is_called_total,
 )
 from censusgrid.errors import InputError, listing
-from censusgrid.propose.joining import PEOPLE, Join, key, question
+from censusgrid.propose.joining import CODE, PEOPLE, Join, key, names_count, question
 from censusgrid.retrieve.labels import folded
 
-_AMOUNT = re.compile(r"tot|count(?![yr])|value|wert|zahl|jumlah|gesamt|合计|总")
 _SEX = re.compile(r"male|women|^men|männ|weibl|[男女]")
 _NO_COUNT = re.compile(
     r"dens|dicht|area|fl[aä]+e?che|面积|leng|ratio|share|percent|%|比|margin|household|"
-    r"code|^id|id$|fips|^nr|^year$|^jahr$"
+    rf"{CODE.pattern}|^year$|^jahr$"
 )
 _MOST_YEARS = 3
 _MOST_COMPARED = 100
@@ -65,7 +63,7 @@ class Layout:
             "id_pattern": self.join.pattern,
             "year": None if self._year_column is None else name(self._year_column),
             "value": name(values[0]) if 0 in values else {y: name(c) for y, c in values.items()},
-            "where": {name(column): labels for column, labels in self._where().items()},
+            "where": {name(column): labels for column, labels in self._where.items()},
             "repeated_rows": any(each[1:] for each in self.answers.where.values()) and "sum",
         }
         return {setting: value for setting, value in chosen.items() if value}
@@ -74,18 +72,14 @@ class Layout:
         """Those to map; none if neither the table nor the user names one."""
         if self._year_column is None:
             return sorted(self.answers.year if 0 in self._values else self._values)
-        totals = self._totals(self._dates, self._values[0])
+        dates = self._dates
+        for column, labels in self._where.items():
+            dates = dates[self._rows[column].map(key).isin(map(key, labels))]
+        totals = self._totals(dates, self._values[0])
         return self._chosen_years({int(year): total for year, total in totals.items()})
 
-    def has_ids(self, names: Sequence[str]) -> bool:
-        return [self._named(name) for name in names] == [[each] for each in self.join.columns]
-
-    def _named(self, name: str) -> list[int]:
-        lines = [self.join.headings, *self.join.top.to_numpy().tolist()]
-        return next(filter(None, (columns_named(line, name) for line in lines)), [])
-
     def column(self, name: str) -> int:
-        join, found = self.join, self._named(name)
+        join, found = self.join, self.join.named(name)
         if len(found) != 1 or found[0] not in join.cells:
             raise InputError(
                 f"{join.sheet.source} has no single column '{name}'. "
@@ -95,8 +89,10 @@ class Layout:
 
     def total(self) -> str:
         """Of the likeliest count, to tell one join from another."""
-        likely = self._candidates() if len(self.numbers.columns) else []
-        return f", {self._sum(likely[0])} in {self.join.name(likely[0])}" if likely else ""
+        if self.numbers.empty:
+            return ""
+        likely = self.numbers[self._candidates()].sum().idxmax()
+        return f", {self._sum(likely)} in {self.join.name(likely)}"
 
     @property
     def counts(self) -> pd.Series:
@@ -164,7 +160,8 @@ class Layout:
             raise InputError(f"{self.join.sheet.source} has no column of numbers beside its ids.")
         wanted = self.answers.year
         columns = [self.column(each) for each in self.answers.count] or self._candidates()
-        columns = [c for c in columns if not wanted or self._year(c) in {0, *wanted}] or columns
+        if any(self._year(each) in wanted for each in columns):
+            columns = [each for each in columns if self._year(each) in {0, *wanted}]
         by_year: dict[int, list[int]] = {}
         for column in columns:
             by_year.setdefault(self._year(column), []).append(column)
@@ -205,7 +202,7 @@ class Layout:
     def _candidates(self) -> list[int]:
         """The columns of numbers, but for those that are plainly not the whole count."""
         labels = {column: folded(self._label(column)) for column in self.numbers}
-        named = {c for c, label in labels.items() if PEOPLE.search(label) or _AMOUNT.search(label)}
+        named = {c for c, label in labels.items() if names_count(label)}
         numbered = {c for c in set(labels) - named if self._is_numbering(c)}
         aside = {c for c, label in labels.items() if _NO_COUNT.search(label) or _SEX.search(label)}
         left = [c for c in labels if c not in aside | numbered | (self.id_columns - named)]
@@ -240,10 +237,13 @@ class Layout:
         at = _grand_total(self.numbers[columns].rename(columns=self.join.name))
         return None if at is None else columns[at]
 
+    @cached_property
     def _where(self) -> dict[int, list[str]]:
         """In a table by sex, age or indicator, the rows that hold the totals."""
         where = {self.column(name): wanted for name, wanted in self.answers.where.items()}
-        in_years = self._dates.isin([0, *self.years()])
+        in_years = self._dates.isin([0, *self.answers.year]) | (not self.answers.year)
+        if not in_years.any():
+            return where
         ignored = [*self.join.columns, *self._values.values()]
         rows = self._rows[in_years].drop(columns=ignored).rename(columns=str)
         lines = self._units[in_years] + " " + self._dates[in_years].astype(str)

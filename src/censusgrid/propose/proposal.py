@@ -21,10 +21,10 @@ from censusgrid.config.counts import Counts
 from censusgrid.config.fields import undated
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError, listing
-from censusgrid.propose.joining import PEOPLE, Join, find_joins, may_be_chance, plausible, question
+from censusgrid.propose.joining import Join, find_joins, may_be_chance, plausible, question
 from censusgrid.propose.layout import Answers, Layout
 from censusgrid.propose.levels import covered_part, parent_columns
-from censusgrid.retrieve.labels import as_text, column, folded
+from censusgrid.retrieve.labels import as_text, column
 
 _LARGE_STUDY_KM2 = 1_000_000
 _EQUAL_AREA = "EPSG:6933"
@@ -118,8 +118,7 @@ def _joined_layout(
     joins = [
         join
         for join in found
-        if unit in (None, join.unit_column)
-        and (not answers.id or Layout(join, answers).has_ids(answers.id))
+        if unit in (None, join.unit_column) and (not answers.id or join.is_on(answers.id))
     ]
     if not joins:
         examples = (f"{name} ({as_text(attributes[name]).iloc[0]})" for name in attributes)
@@ -132,7 +131,11 @@ def _joined_layout(
     best, *rivals = choices = plausible(joins)
 
     def layout(join: Join) -> Layout:
-        others = (each for each in found if each.sheet is join.sheet and not each.is_serial)
+        others = (
+            each
+            for each in found
+            if each.sheet is join.sheet and each.is_code and not each.is_serial
+        )
         return Layout(join, answers, frozenset(c for each in others for c in each.columns))
 
     if rivals:
@@ -156,11 +159,11 @@ def _own_layout(boundaries: Path, attributes: pd.DataFrame, answers: Answers) ->
         for join in find_joins([frame_sheet(str(boundaries), attributes)], attributes)
         if join.columns == [names.index(join.unit_column)]
         and not join.pattern
-        and (join.unit_column == unit if unit else not PEOPLE.search(folded(join.unit_column)))
-        and not Layout(join, answers).has_ids(answers.count)
+        and (join.unit_column == unit if unit else join.is_code)
+        and not join.is_on(answers.count)
     ]
     if not joins:
-        raise InputError(f"{boundaries} has no column of ids. Name one with --unit-id.")
+        raise InputError(f"{boundaries} needs --unit-id to name its ids, of: {listing(names, 30)}.")
     best = Layout(plausible(joins)[0], answers)
     # Polygons that share an id and a count may each state the count of their whole unit.
     coarser = [

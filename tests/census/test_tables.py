@@ -251,7 +251,7 @@ class TestRowsAndPolygons:
     def test_total_rows_are_left_out(self, read, row):
         table = read(CLEAN + row)
         assert table.counts == EXPECTED
-        assert table.notes[0].startswith("Left out totals of the units' counts")
+        assert table.notes == ["Left out counts.csv, row 6 as a total of 35856."]
 
     def test_a_total_may_be_rounded_but_may_not_hold_other_people(self, read):
         assert read(CLEAN + "Grand total,35860").counts == EXPECTED

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -147,8 +148,12 @@ def uncounted_rows(
                 if is_total([entry], np.array([counts.get(unit, 0) for unit in units])):
                     totals[id(entry)] = entry
     if totals:
-        places = (f"{_label(e)[:40]!r} in row {e.row.number}" for e in totals.values())
-        notes.append(f"Left out totals of the units' counts: {listing(places, limit=3)}.")
+        # Notes are published, so they name a file without its folder.
+        places = (
+            f"{PurePath(entry.row.place).name} as a total of {text_of(entry.row.value)}"
+            for entry in totals.values()
+        )
+        notes.append(f"Left out {listing(places, limit=3)}.")
     return [entry for rows in by_label.values() for entry in rows if id(entry) not in totals]
 
 

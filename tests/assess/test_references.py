@@ -6,8 +6,10 @@ from builders.geodata import X, Y, box, north_up, write_features, write_raster
 from builders.studies import prepare_units
 
 from censusgrid.assess.against_grid import score_on_grid
+from censusgrid.assess.against_reference import score_on_reference
 from censusgrid.assess.against_units import score_on_units
 from censusgrid.config.assessment import GridReference, UnitsReference
+from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.errors import InputError
 
 
@@ -60,3 +62,33 @@ def test_cells_go_to_the_polygon_under_their_centre(prepared):
 def test_a_small_polygon_far_from_the_study_is_not_scored(prepared):
     shapes = [box(0, 0, 400, 200), box(5000, 0, 5100, 100)]
     assert on_units(prepared, shapes, [80, 999]) == (100, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [("grid", {200: (2, 6), 100: (6, 2)}), ("units", {200: (1, 8), 100: (1, 8)})],
+)
+def test_the_ground_of_a_training_grid_is_not_scored(prepared, kind, expected):
+    """It is a crop of the truth's first column, and then of all of it."""
+    truth, corner = np.float32([[90, 12, 12, 12]] * 2), north_up(X, Y + 200, 100)
+    columns = {"code": ["a", "b"], "people": [204, 48]}
+    halves = [box(0, 0, 200, 200), box(200, 0, 400, 200)]
+    units = write_features(prepared.folder / "truth.gpkg", halves, columns)
+    spec = {
+        "grid": GridReference(
+            kind="grid", path=write_raster(prepared.folder / "a.tif", truth, corner)
+        ),
+        "units": UnitsReference(
+            kind="units", boundaries=units, id="code", counts={"value": "people"}
+        ),
+    }[kind]
+    land, grids = prepared.years[2020].land, {"areal": prepared.write("areal")[2020]}
+
+    def scored(width):
+        crop = write_raster(prepared.folder / f"crop{width}.tif", truth[:, :width], corner)
+        return score_on_reference("truth", spec, 2020, land, grids, TrainingGrid(path=crop))
+
+    found = {each.resolution: (each.measures["n"], each.measures["mae"]) for each in scored(1)}
+    assert found == expected
+    with pytest.raises(InputError, match="`training_grid` covers all of it"):
+        scored(4)

@@ -2,26 +2,23 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from censusgrid.assess.against_census import zonal_sums
-from censusgrid.assess.against_reference import GridFiles, score_on_reference
+from censusgrid.assess.against_reference import GridFiles, score_on_reference, write_scratch
 from censusgrid.assess.blurring import blurred_cells
 from censusgrid.assess.folds import Folds
 from censusgrid.assess.product import Product
 from censusgrid.assess.score import Score
 from censusgrid.census.zones import Zones
 from censusgrid.config.assessment import Reference
-from censusgrid.core import geotiff
+from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.core.arrays import Floats, ratio, sum_by
-from censusgrid.core.grid import Grid
 from censusgrid.core.scores import Errors
-from censusgrid.core.threads import Lazy
 
 _PRODUCT, _BLURRED = "(product)", "(blurred)"
 
@@ -83,6 +80,7 @@ def contest_references(
     grids: GridFiles,
     scratch: Path,
     threads: int = 1,
+    training_grid: TrainingGrid | None = None,
 ) -> list[Contest]:
     """The product is rescaled to the zones that the grids have `kept`."""
     if not references:
@@ -97,11 +95,13 @@ def contest_references(
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         rivals = dict(grids)
         for key, cells in made.items():
-            rivals[key] = _written(cells, grid, Path(folder) / key, threads)
+            rivals[key] = write_scratch(cells, grid, Path(folder) / key, threads)
         for name, spec in references.items():
             scores = {
                 (each.method, each.resolution): each
-                for each in score_on_reference(name, spec, year, product.land, rivals)
+                for each in score_on_reference(
+                    name, spec, year, product.land, rivals, training_grid
+                )
                 if each.measures["n"] and (spec.kind == "units" or each.resolution in product.sizes)
             }
             for (method, size), score in scores.items():
@@ -115,19 +115,3 @@ def contest_references(
 
 def _differ(one: Score, other: Score) -> bool:
     return not math.isclose(one.measures["mae"], other.measures["mae"], rel_tol=0.01, abs_tol=1e-4)
-
-
-def _written(
-    of_window: Callable[[int], dict[int, Floats]], grid: Grid, folder: Path, threads: int
-) -> dict[int, Path]:
-    folder.mkdir()
-    paths = {size: folder / f"{size}m.tif" for size in grid.resolutions}
-    with geotiff.bounded_cache(), ExitStack() as stack:
-        rasters = {
-            size: stack.enter_context(geotiff.create(path, grid.extent(size), 1, grid.window_cells))
-            for size, path in paths.items()
-        }
-        for window, cells in Lazy(of_window, grid.windows).stream(threads):
-            for size, raster in rasters.items():
-                geotiff.write_frame(raster, grid.frame(window, size), cells[size][None])
-    return paths

@@ -12,6 +12,7 @@ from censusgrid.assess.product import Product
 from censusgrid.assess.score import Score
 from censusgrid.census.zones import Zones
 from censusgrid.config.assessment import Reference
+from censusgrid.config.training_grid import TrainingGrid
 
 _NOTICEABLE = 0.001
 _OTHER_UNIT = 2
@@ -29,6 +30,8 @@ class Ours:
     folds: Folds | None
     scores: Sequence[Score]
     """Those on the census, of the validated methods."""
+    training_grid: TrainingGrid | None = None
+    """The year's, if any of the methods learned from one."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def compare(
         notes.append(f"not scored on the census, since the counts of {year} are {kind}")
 
     contests += contest_references(
-        product, kept, references, year, ours.grids, differences.parent, threads
+        product, kept, references, year, ours.grids, differences.parent, threads, ours.training_grid
     )
     scored_on = {each.ours.against for each in contests if each.ours.protocol == "reference"}
     if any(each.blurred for each in contests):

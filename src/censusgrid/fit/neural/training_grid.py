@@ -45,7 +45,7 @@ def sample_grid(
 ) -> Sample | None:
     """Each block is a group. None if a fold leaves too little of the grid."""
     grid = evidence.land.grid
-    scenes = _open(spec, grid.extent())
+    scenes = open_training_grid(spec, grid.extent())
     edge = max(round(scenes[0].pixel_metres(grid.extent()) / grid.finest), 1)
     windows = [
         window
@@ -135,7 +135,7 @@ class _BlanksAsZero(Scene):
         return np.nan_to_num(super().read(window))
 
 
-def _open(spec: TrainingGrid, extent: Frame) -> Sequence[Scene]:
+def open_training_grid(spec: TrainingGrid, extent: Frame) -> Sequence[Scene]:
     scenes = open_scenes(spec, extent)
     if spec.blanks is None and _has_blanks_but_no_zero(scenes, extent):
         raise InputError(

@@ -52,9 +52,10 @@ def write_sdg(
         )
     grid = end.land.grid
     size = min(grid.resolutions, key=lambda each: abs(each - 1000))
-    kinds = dict(zip(["start_counts", "end_counts"], indicator.kinds, strict=True))
-    labels = {**variable, **kinds}
-    tags = {**tags, **kinds, "start_year": indicator.period[0], "end_year": indicator.period[1]}
+    basis = dict(zip(["start_counts", "end_counts"], indicator.kinds, strict=True))
+    basis["land_rate"] = indicator.settings.land_rate
+    labels = {**variable, **basis}
+    tags = {**tags, **basis, "start_year": indicator.period[0], "end_year": indicator.period[1]}
     unit_sums, cell_tally = np.zeros((hierarchy.units, len(_SUMS))), tally(np.zeros((5, 0)))
 
     def of_window(window: int) -> tuple[Floats, Floats, Floats]:

@@ -28,6 +28,10 @@ from censusgrid.report.zones import grouped
 
 _COLOURS = ["#2c5f9e", "#8fc3dd", "#fee090", "#f0803c", "#a50026"]
 _MAX_UNITS = 40
+_LAND_RATES = {
+    "linear": "As in the UN's definition, LCR is linear and PGR is logarithmic.",
+    "log": "Both rates are logarithmic here, whereas the UN's LCR is linear.",
+}
 _BUILT = ["built_start_km2", "built_end_km2"]
 
 
@@ -52,8 +56,8 @@ def section(map_data: MapData, writer: FigureWriter) -> Section | None:
         [
             "The indicator is the rate at which land is built on (LCR), divided by the rate at "
             f"which the {results.variable} grows (PGR). Where both grow, a ratio above 1 means "
-            "that built-up land grows faster. A negative ratio means that one grows while the "
-            "other shrinks.",
+            "that the land's rate is the higher. A negative ratio means that one grows while the "
+            f"other shrinks. {_LAND_RATES[whole['land_rate']]}",
             _verdict(results, period, whole),
             Gallery(pictures),
             _classes(tallies),

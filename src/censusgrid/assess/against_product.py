@@ -9,7 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from censusgrid.assess.against_census import zonal_sums
-from censusgrid.assess.against_reference import GridFiles, score_on_reference, write_scratch
+from censusgrid.assess.against_reference import (
+    UNTAUGHT,
+    GridFiles,
+    score_on_reference,
+    untaught,
+    write_scratch,
+)
 from censusgrid.assess.blurring import blurred_cells
 from censusgrid.assess.folds import Folds
 from censusgrid.assess.product import Product
@@ -92,6 +98,8 @@ def contest_references(
         return blurred_cells(finest, grid, window, knots, product.pixel_metres)
 
     made = {_PRODUCT: product.rescaled(kept).cells} | ({_BLURRED: blurred} if product.sizes else {})
+    if training_grid:
+        made[UNTAUGHT] = untaught(training_grid, product.land)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         rivals = dict(grids)
         for key, cells in made.items():
@@ -99,9 +107,7 @@ def contest_references(
         for name, spec in references.items():
             scores = {
                 (each.method, each.resolution): each
-                for each in score_on_reference(
-                    name, spec, year, product.land, rivals, training_grid
-                )
+                for each in score_on_reference(name, spec, year, product.land, rivals)
                 if each.measures["n"] and (spec.kind == "units" or each.resolution in product.sizes)
             }
             for (method, size), score in scores.items():

@@ -24,7 +24,7 @@ from censusgrid.retrieve.regrid import totals
 GridFiles = Mapping[str, Mapping[int, str | Path]]
 """Per method and resolution."""
 
-_UNTAUGHT = "(untaught)"
+UNTAUGHT = "(untaught)"
 # A sliver of a cell is an error of reprojection, and tells nothing of its count.
 _SLIVER = 0.02
 
@@ -44,20 +44,20 @@ def score_on_reference(
     if training_grid:
         with tempfile.TemporaryDirectory() as folder:
             # What one grid lacks is scored in none.
-            untaught = write_scratch(_untaught(training_grid, land), land.grid, Path(folder, "a"))
-            scores = score_on_reference(name, spec, year, land, {**grids, _UNTAUGHT: untaught})
+            files = write_scratch(untaught(training_grid, land), land.grid, Path(folder, UNTAUGHT))
+            scores = score_on_reference(name, spec, year, land, {**grids, UNTAUGHT: files})
         if not any(each.measures["n"] for each in scores):
             raise InputError(
                 f"reference.{name}: `training_grid` covers all of it in {year}. A method cannot "
                 "be scored on what it learned from: give each its own area."
             )
-        return [each for each in scores if each.method != _UNTAUGHT]
+        return [each for each in scores if each.method != UNTAUGHT]
     if spec.kind == "grid":
         return score_on_grid(name, spec, year, land, grids)
     return score_on_units(name, spec, year, land.grid, grids)
 
 
-def _untaught(spec: TrainingGrid, land: Land) -> Callable[[int], dict[int, Floats]]:
+def untaught(spec: TrainingGrid, land: Land) -> Callable[[int], dict[int, Floats]]:
     """Per window and resolution: 0 in the study's cells of which it says nothing, else NaN."""
     grid = land.grid
     scenes = open_training_grid(spec, grid.extent())

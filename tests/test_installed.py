@@ -63,9 +63,10 @@ def test_the_wheel_bundles_every_kind_of_result_and_none_that_left_the_config(tm
         *("report.html", "figures/map-2020.pdf", "outlines/2020.parquet"),
         *("grids/areal/2015/500m.tif", "grids/ols/2010/500m.qml", "coefficients/ols/2020.tif"),
         *("exports/2020/whole_500m.tif", "exports/2020/cells_500m.csv"),
-        *("sdg/cells.tif", "compare/product/2020/500m.tif"),
+        "sdg/cells.tif",
         *(f"tables/{name}.csv" for name in ("inputs", "groups", "comparison", "sdg", "moran")),
     }
+    assert not [name for name in files if name.startswith("compare/")]
     assert not [name for name, content in files.items() if str(tmp_path).encode() in content]
     rasters = [folder / "results" / name for name in files if name.endswith(".tif")]
     assert not [path for path in rasters if not cog_validate(path, quiet=True)[0]]

@@ -20,7 +20,7 @@ def town_with_features(folder, **settings):
     table.loc[~streets.known, ["young", "old", "people"]] = np.nan
     table.to_csv(folder / "streets_2020.csv", index=False)
 
-    extras = {"street": ["homeless", "annex", "Total"], "young": 1, "old": 2, "people": 3}
+    extras = {"street": ["homeless", "annex"], "young": 1, "old": 2, "people": 3}
     half = streets.people // 2
     earlier = table.assign(people=half, young=half // 2, old=half - half // 2)
     pd.concat([earlier, pd.DataFrame(extras)]).to_csv(folder / "streets_2010.csv", index=False)

@@ -77,7 +77,6 @@ def test_what_settings_did_to_a_census_is_shown_even_if_it_is_not_mapped(words):
     assert "2010 rescaled the counts within district d0" in words
     assert "2010 Left out the rows of homeless, as `skip_ids` says" in words
     assert "2010 Gave the count of annex to s2020-001" in words
-    assert "streets_2010.csv, row 30 as a total" in words
 
 
 def test_group_totals_are_those_of_the_bands(full_run, words):

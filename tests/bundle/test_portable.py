@@ -1,17 +1,25 @@
 """A study's settings as the bundle states them."""
 
+import json
 import re
 
+import numpy as np
+import pyproj
 import pytest
+import rasterio
+from builders.geodata import north_up, write_raster
 from builders.runs import REPOSITORY, write_config
+from pystac.validation import validate_dict
 
 from censusgrid.bundle import texts
-from censusgrid.bundle.stac import footprint
+from censusgrid.bundle.stac import catalogue, footprint
 from censusgrid.bundle.withholding import for_others
 from censusgrid.config.fields import order_of
 from censusgrid.config.loading import load_study
 from censusgrid.config.portable import WITHHELD, Portable, readers
+from censusgrid.config.publication import Publication
 from censusgrid.config.study import Study
+from censusgrid.publish.contents import Contents
 
 CENSUS = {"levels": [{"name": "unit", "id": "unit", "counts": {"value": "people"}}]}
 SHIPPED = [REPOSITORY / "config/demo.yaml", *sorted(REPOSITORY.glob("config/examples/*.yaml"))]
@@ -151,3 +159,22 @@ def test_the_built_up_land_per_cell_leaves_only_with_its_covariate(tmp_path, sha
 def test_a_footprint_is_cut_at_the_antimeridian():
     parts = footprint(177, -19, -179, -16)["coordinates"]
     assert [{x for x, _ in ring} for [ring] in parts] == [{177, 180}, {-180, -179}]
+
+
+def test_an_undated_study_in_a_crs_of_its_own_has_a_valid_catalogue(tmp_path):
+    crs = "+proj=laea +lat_0=51 +lon_0=7 +datum=WGS84"
+    (tmp_path / "grids/areal/0").mkdir(parents=True)
+    cells, corner = np.ones((2, 3), np.float32), north_up(0, 200, 100)
+    write_raster(tmp_path / "grids/areal/0/100m.tif", cells, corner, crs=crs)
+    with rasterio.open(tmp_path / "grids/areal/0/100m.tif", "r+") as grid:
+        grid.descriptions = ["people per cell"]
+    contents = Contents("a/b", {"name": "people", "unit": "people"}, ["areal"], [0], [100], {}, {})
+    documents = catalogue(contents, Publication(), tmp_path)
+    for text in documents.values():
+        validate_dict(json.loads(text), extensions=[])
+    item = json.loads(documents["stac/areal/areal-0.json"])
+    assert item["properties"]["start_datetime"] == "0001-01-01T00:00:00Z"
+    assert item["properties"]["proj:code"] is None
+    assert pyproj.CRS(item["properties"]["proj:wkt2"]).equals(crs)
+    assert item["assets"]["100m"]["proj:bbox"] == [0, 0, 300, 200]
+    assert {link["href"] for link in item["links"]} == {"../catalog.json", "./collection.json"}

@@ -98,11 +98,10 @@ def contest_references(
         return blurred_cells(finest, grid, window, knots, product.pixel_metres)
 
     made = {_PRODUCT: product.rescaled(kept).cells} | ({_BLURRED: blurred} if product.sizes else {})
-    if training_grid:
-        made[UNTAUGHT] = untaught(training_grid, product.land)
+    left_out = {UNTAUGHT: untaught(training_grid, product.land)} if training_grid else {}
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         rivals = dict(grids)
-        for key, cells in made.items():
+        for key, cells in {**made, **left_out}.items():
             rivals[key] = write_scratch(cells, grid, Path(folder) / key, threads)
         for name, spec in references.items():
             scores = {

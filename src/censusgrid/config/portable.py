@@ -79,7 +79,7 @@ class Portable:
     def private_words(self) -> dict[str, str]:
         """Patterns of what a note could quote of a private URL, each with what stands for it."""
         private = {url: text for url, text in self._urls.items() if text.startswith(WITHHELD)}
-        words = {}
+        words: dict[str, str] = {}
         for url, text in private.items():
             name, other = file_name(url), file_name(text)
             words |= {url: text, public(url): text, name: other}

@@ -35,7 +35,7 @@ def install(root, package_of):
     execute([*pip, "--target", site, package_of(checkout)], root)
     checkout.rename(root / "gone")
     folder.mkdir()
-    where = "from censusgrid.workflow.paths import shipped; print(shipped('workflow'))"
+    where = "from censusgrid.layout import shipped; print(shipped('workflow'))"
     assert execute([sys.executable, "-c", where], folder, site).startswith(str(site))
     return lambda *words: execute([site / "bin/censusgrid", "run", *words], folder, site), folder
 

@@ -18,7 +18,7 @@ from censusgrid.fit.regressions.bandwidth import best_bandwidth
 from censusgrid.fit.regressions.fitting import Rows
 from censusgrid.fit.regressions.model import CoefficientField
 from censusgrid.fit.task import Task
-from censusgrid.workflow import paths
+from censusgrid import layout
 
 # Its rows for 2010, the one year that it shares with these counts.
 ARTICLE = {
@@ -31,7 +31,7 @@ ARTICLE_YEAR, YEARS, SPLITS = 2010, (2010, 2020), 10
 
 
 def beside_the_article(counties: Counties) -> str:
-    mapped = pd.read_csv(counties.folder / paths.fill(paths.TABLE, table="moran"), index_col=[0, 1])
+    mapped = pd.read_csv(counties.folder / layout.fill(layout.TABLE, table="moran"), index_col=[0, 1])
     table = []
     for year in YEARS:
         rows = counties.rows(year)

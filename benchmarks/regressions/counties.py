@@ -11,8 +11,8 @@ from censusgrid.covariates.stack import Stack
 from censusgrid.fit.regressions.fitting import Rows, training_rows
 from censusgrid.fit.regressions.model import RegressionModel
 from censusgrid.fit.task import Evidence
-from censusgrid.workflow import paths
-from censusgrid.workflow.paths import EVERY, fill
+from censusgrid import layout
+from censusgrid.layout import EVERY, fill
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,12 @@ class Counties:
         def files(pattern: str, **values: object) -> list[Path]:
             return sorted(self.folder.glob(fill(pattern, fold=EVERY, year=year, **values)))
 
-        pieces = open_store(files(paths.PIECES, vintage=EVERY, mask=EVERY, tile="*"))
+        pieces = open_store(files(layout.PIECES, vintage=EVERY, mask=EVERY, tile="*"))
         return Evidence(
-            Land(Grid.load(self.folder / paths.GRID), pieces),
-            Stack(files(paths.COVARIATE, name="*", vintage=EVERY)),
-            load(*files(paths.KNOWLEDGE)),
-            open_store(files(paths.SUMMARIES, tile="*")),
+            Land(Grid.load(self.folder / layout.GRID), pieces),
+            Stack(files(layout.COVARIATE, name="*", vintage=EVERY)),
+            load(*files(layout.KNOWLEDGE)),
+            open_store(files(layout.SUMMARIES, tile="*")),
             {},
         )
 
@@ -37,4 +37,4 @@ class Counties:
 
     def model(self, method: str, year: int) -> RegressionModel:
         step = {"method": method, "fold": EVERY, "resolution": "*", "years": year}
-        return load(*self.folder.glob(fill(paths.MODELS, **step)))[year]
+        return load(*self.folder.glob(fill(layout.MODELS, **step)))[year]

@@ -11,7 +11,7 @@ from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import open_store
 from censusgrid.krige.residuals import add_residuals
-from censusgrid.workflow import paths
+from censusgrid import layout
 
 _PYKRIGE_POINTS = 3000
 _PYKRIGE_TARGETS = 50_000
@@ -23,11 +23,11 @@ def time_kriging(folder: Path, year: int) -> tuple[float, float]:
 
     `folder` holds an `rfrk` run of one tile that kept its temporary files.
     """
-    grid = Grid.load(folder / paths.GRID)
+    grid = Grid.load(folder / layout.GRID)
     land = Land(grid, open_store(folder.glob("work/pieces/*/0.zip")))
-    step = {"method": "rfrk", "fold": paths.EVERY, "resolution": grid.finest, "year": year}
-    trend = open_store([folder / paths.fill(paths.TREND, tile=0, **step)])
-    knowledge = load(folder / paths.fill(paths.KNOWLEDGE, **step))
+    step = {"method": "rfrk", "fold": layout.EVERY, "resolution": grid.finest, "year": year}
+    trend = open_store([folder / layout.fill(layout.TREND, tile=0, **step)])
+    knowledge = load(folder / layout.fill(layout.KNOWLEDGE, **step))
     start = time.perf_counter()
     kriged = add_residuals(land, knowledge, trend, None, grid.finest, grid.windows).collect()
     product = time.perf_counter() - start

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid.errors import InputError
-from censusgrid.workflow.paths import TARGETS
+from censusgrid.layout import TARGETS
 
 _INTERRUPTED_STATUS = 130
 

@@ -17,7 +17,7 @@ from urllib.parse import quote
 from censusgrid.errors import NO_SPACE, InputError, lacks_space
 from censusgrid.workflow import tenancy
 from censusgrid.workflow.lean import hide_pandas
-from censusgrid.workflow.paths import CONFIG_KEY, shipped
+from censusgrid.layout import CONFIG_KEY, shipped
 
 _CLEAN_UP_SECONDS = 30
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000

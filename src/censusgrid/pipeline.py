@@ -32,8 +32,8 @@ from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.cache import Cache
 from censusgrid.retrieve.orders import fetch_all, located
 from censusgrid.survey import Survey, survey
-from censusgrid.workflow import paths
-from censusgrid.workflow.plan import covariate_vintage, input_vintages, of_vintage, vintage
+from censusgrid import layout
+from censusgrid.plan import covariate_vintage, input_vintages, of_vintage, vintage
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Prepared:
                 # Named by what is known, so that no fold's layer takes the place of another's.
                 fold = hashlib.sha256(pickle.dumps(knowledge.training)).hexdigest()[:12]
                 files.append(
-                    self.folder / paths.fill(paths.FROM_COUNTS, name=name, fold=fold, year=year)
+                    self.folder / layout.fill(layout.FROM_COUNTS, name=name, fold=fold, year=year)
                 )
                 given = [each.land, knowledge]
                 build_covariate(
@@ -120,10 +120,10 @@ class Prepared:
         """Write and verify the method's grids. Returns their paths by year and resolution."""
         written = {}
         for year, counts in self.counts(method).items():
-            pattern = paths.fill(paths.POPULATION, method=method, year=year)
+            pattern = layout.fill(layout.POPULATION, method=method, year=year)
             sizes, each = self.study.grid.resolutions, self.years[year]
             written[year] = {
-                size: self.folder / paths.fill(pattern, resolution=size) for size in sizes
+                size: self.folder / layout.fill(pattern, resolution=size) for size in sizes
             }
             tags = {"method": method, "year": year, **self.study.variable.tags()}
             tags |= self.study.timeline.tags(year)
@@ -168,7 +168,7 @@ def prepare(
 
     @cache
     def covariate(name: str, label: str) -> Path:
-        path = folder / paths.fill(paths.COVARIATE, name=name, vintage=label)
+        path = folder / layout.fill(layout.COVARIATE, name=name, vintage=label)
         spec = of_vintage(study.covariates[name], label)
         inputs = [covariate(*each) for each in input_vintages(study, name, label).items()]
         given = [Stack(inputs)] if inputs else []

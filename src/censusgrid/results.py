@@ -18,7 +18,7 @@ from xarray.core import indexing
 from censusgrid.errors import InputError, listing
 from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
-from censusgrid.workflow.paths import CONTENTS
+from censusgrid.layout import CONTENTS
 
 Choice = TypeVar("Choice")
 

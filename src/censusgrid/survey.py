@@ -11,7 +11,7 @@ from censusgrid.census.lattice import choose_crs, lay_grid
 from censusgrid.config.census import Census, GridSettings
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Grid
-from censusgrid.workflow.plan import vintage
+from censusgrid.plan import vintage
 
 
 @dataclass(frozen=True)

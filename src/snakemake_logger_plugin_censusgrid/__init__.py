@@ -14,7 +14,7 @@ from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
 
 from censusgrid.errors import NO_SPACE, NO_SPACE_CODES
 from censusgrid.workflow.closing import show_summary
-from censusgrid.workflow.paths import TARGETS
+from censusgrid.layout import TARGETS
 
 _UNINFORMATIVE_WILDCARDS = {"all", "0"}
 _NO_ROOM_FOR_A_LOG_BYTES = 2**16

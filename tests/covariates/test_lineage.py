@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from censusgrid.assess.folds import Folds
 from censusgrid.core.files import load
-from censusgrid.workflow.plan import covariate_vintage
+from censusgrid.plan import covariate_vintage
 
 RAW = {"kind": "raster", "path": "a.tif"}
 

@@ -11,7 +11,7 @@ from open_services import TOWN, write_town
 
 from censusgrid.config.loading import load_study, read_settings
 from censusgrid.pipeline import prepare
-from censusgrid.workflow.paths import shipped
+from censusgrid.layout import shipped
 
 
 def predictors(name, folder, server):

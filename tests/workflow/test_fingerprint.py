@@ -9,7 +9,7 @@ import censusgrid
 from censusgrid.fit.registry import METHODS
 from censusgrid.workflow import fingerprint
 from censusgrid.workflow.fingerprint import code_files
-from censusgrid.workflow.paths import shipped
+from censusgrid.layout import shipped
 
 SOURCE = Path(censusgrid.__file__).parents[1]
 SCRIPTS = sorted(shipped("scripts").glob("*.py"))

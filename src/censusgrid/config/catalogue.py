@@ -11,7 +11,7 @@ from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.downloads import Url
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
 from censusgrid.errors import listing
-from censusgrid.workflow.paths import shipped
+from censusgrid.layout import shipped
 
 
 def _regular_expression(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
@@ -13,16 +13,15 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
-    PlainSerializer,
     StringConstraints,
     Tag,
     ValidationInfo,
 )
 
-from censusgrid.workflow.paths import FETCHED_FILES, fill
 
 T = TypeVar("T")
 
+_FILE_KEYS = "path", "boundaries"
 FETCHED = "fetched://"
 """Starts the path of a file that a rule will download: `fetched://ORDER/PATTERN`."""
 
@@ -54,12 +53,47 @@ class Section(BaseModel):
         found: list[str] = []
         for name, value in self:
             for item in value.values() if isinstance(value, dict) else [value]:
-                if name in ("path", "boundaries") and isinstance(item, list):
+                if name in _FILE_KEYS and isinstance(item, list):
                     found += item
                     continue
                 for part in item if isinstance(item, list) else [item]:
                     found += part.files() if isinstance(part, Section) else []
         return list(dict.fromkeys(found))
+
+    def own_files(self) -> list[str]:
+        """Those that are not downloaded."""
+        return [path for path in self.files() if not order_of(path)]
+
+    def order_keys(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(order_of, self.files()))))
+
+    def with_files(self, change: Callable[[str], list[str]]) -> Self:
+        """With other paths in the place of each, here and in the sections within."""
+
+        def changed(name: str, value: Any) -> Any:
+            if isinstance(value, Section):
+                return value.with_files(change)
+            if isinstance(value, dict):
+                return {key: changed(name, each) for key, each in value.items()}
+            if isinstance(value, list) and name in _FILE_KEYS:
+                return [new for path in value for new in change(path)]
+            return [changed(name, each) for each in value] if isinstance(value, list) else value
+
+        if not self.files():
+            return self
+        stated = self.model_fields_set
+        return self.model_copy(update={k: changed(k, v) for k, v in self if k in stated})
+
+    def located(self, folders: Mapping[str, Path]) -> Self:
+        """With the downloaded files, given the folder of each order."""
+
+        def found(path: str) -> list[str]:
+            if (key := order_of(path)) is None:
+                return [path]
+            pattern = path.removeprefix(f"{FETCHED}{key}/")
+            return [str(folders[key] / match) for match in _matches(pattern, folders[key])]
+
+        return self.with_files(found) if folders else self
 
     def at(self, year: int) -> Self:
         """This section with each mapping from years replaced by its entry nearest to `year`."""
@@ -95,12 +129,11 @@ def order_of(path: str) -> str | None:
     return path.removeprefix(FETCHED).partition("/")[0] if path.startswith(FETCHED) else None
 
 
-def _within_run(paths: list[str]) -> list[str]:
-    """A job finds downloads relative to the run's folder, and expands their globs itself."""
-    return [
-        fill(FETCHED_FILES, order=path.removeprefix(FETCHED)) if order_of(path) else path
-        for path in paths
-    ]
+def _matches(pattern: str, folder: Path) -> list[str]:
+    """The pattern itself if it names a file, or none at all."""
+    is_glob = not (folder / pattern).exists()
+    matches = glob.glob(pattern, root_dir=folder, recursive=True) if is_glob else []  # noqa: PTH207
+    return sorted(matches) or [pattern]
 
 
 def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
@@ -112,10 +145,7 @@ def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
         if order_of(pattern):
             paths.append(pattern)
             continue
-        pattern = str(Path(pattern).expanduser())
-        is_glob = not (folder / pattern).exists()
-        matches = glob.glob(pattern, root_dir=folder, recursive=True) if is_glob else []  # noqa: PTH207
-        for match in sorted(matches) or [pattern]:
+        for match in _matches(str(Path(pattern).expanduser()), folder):
             paths.append(os.path.abspath(folder / match))  # noqa: PTH100
             relative = os.path.relpath(Path(paths[-1]).parent, folder)
             if not (Path(match).is_absolute() and os.pardir in Path(relative).parts):
@@ -151,7 +181,6 @@ Files = Annotated[
     BeforeValidator(_as_path_texts),
     Field(min_length=1),
     AfterValidator(_anchor),
-    PlainSerializer(_within_run),
 ]
 
 # Names become file names, so they hold nothing that a path or a shell would interpret.

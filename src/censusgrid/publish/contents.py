@@ -8,7 +8,7 @@ from typing import Self
 
 from censusgrid.core.files import replacing
 from censusgrid.errors import InputError
-from censusgrid.workflow import paths
+from censusgrid import layout
 
 FILE_NAME = "study.json"
 FORMAT = 1
@@ -31,8 +31,8 @@ class Contents:
 
     def grid(self, method: str, year: int, resolution: int) -> str:
         """Its path from the folder of this file."""
-        path = paths.fill(paths.POPULATION, method=method, year=year, resolution=resolution)
-        return paths.within_results(path)
+        path = layout.fill(layout.POPULATION, method=method, year=year, resolution=resolution)
+        return layout.within_results(path)
 
     def text(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=1, ensure_ascii=False) + "\n"

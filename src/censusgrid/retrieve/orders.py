@@ -11,7 +11,7 @@ from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.cache import Cache
 from censusgrid.retrieve.downloads import fetch_download
 from censusgrid.retrieve.extracts import fetch_extract
-from censusgrid.workflow.paths import FETCHED_FILES, fill
+from censusgrid.layout import FETCHED_FILES, fill
 
 S = TypeVar("S", bound=Section)
 

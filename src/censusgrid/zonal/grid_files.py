@@ -17,7 +17,7 @@ from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError, listing
 from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
-from censusgrid.workflow.paths import OUTLINE, fill, within_results
+from censusgrid.layout import OUTLINE, fill, within_results
 
 if TYPE_CHECKING:
     import xarray as xr

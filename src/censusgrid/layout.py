@@ -8,12 +8,9 @@ from pathlib import Path
 
 EVERY = "all"
 TARGETS = ["downloads", "covariates", "grids", "tables", "report", "exports", "bundle", "all"]
-CONFIG_KEY = "censusgrid_config"
-"""Under this key of `--config`, `censusgrid run` names the config, percent-encoded."""
 
 FETCHED_FILES = "work/fetched/{order}"
 
-TABLE_YEARS = "work/table_years/{key}.json"
 GRID = "work/grid.json"
 POLYGONS = "work/units/{vintage}/polygons.pickle"
 HIERARCHY = "work/units/{vintage}/hierarchy.pickle"
@@ -57,11 +54,13 @@ BUNDLE = "results/bundle/{name}.zip"
 SUMMARY = "results/summary.txt"
 REPORT = "results/report.html"
 FIGURES = "results/figures"
+FIGURES_LIST = "work/figures.pickle"
 
 PRODUCT = "work/products/{name}/{year}/pieces.zip"
 PRODUCT_SCORES = "work/products/{name}/{year}/scores.pickle"
 PRODUCT_NOTES = "work/products/{name}/{year}/notes.pickle"
 DIFFERENCES = "results/compare/{name}/{year}"
+DIFFERENCES_LIST = "work/products/{name}/{year}/differences.pickle"
 COMPARISON = "results/tables/comparison.csv"
 AGREEMENT = "results/tables/agreement.csv"
 
@@ -72,6 +71,12 @@ SDG_CELL_RASTER = "results/sdg/cells.tif"
 SDG_LEVEL_RASTER = "results/sdg/levels/{level}.tif"
 SDG_NOTES = "work/sdg/notes.pickle"
 
+EXPORTS = "results/exports"
+WHOLE = EXPORTS + "/{year}/whole_{resolution}m.tif"
+CELLS = EXPORTS + "/{year}/cells_{resolution}m.parquet"
+CELLS_CSV = EXPORTS + "/{year}/cells_{resolution}m.csv"
+
+RECEIPTS = "receipts"
 DEMO = "simulated_city"
 
 
@@ -92,6 +97,6 @@ def within_results(path: str) -> str:
 
 def shipped(name: str) -> Path:
     """A top-level folder of the repository, wherever the package is installed."""
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parent
     root = package / "shipped"
     return (root if root.exists() else package.parents[1]) / name

@@ -1,0 +1,136 @@
+"""A study resolved year by year: which edition of each input a year uses, and which fit."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from censusgrid import layout
+from censusgrid.config.fields import Section, nearest_year
+from censusgrid.config.lineage import calendars, reads_counts
+from censusgrid.config.study import Study
+from censusgrid.core.grid import Grid
+from censusgrid.fit.registry import METHODS, Method
+from censusgrid.layout import EVERY
+
+_LONGEST_FILE_STEM = 50
+
+
+def vintage(section: Section | None, year: int) -> str:
+    """Years of one vintage share whatever is built from the section."""
+    dates = section.dates() if section else set()
+    return str(nearest_year(dates, year)) if dates else EVERY
+
+
+def of_vintage(section: Any, label: str) -> Any:
+    return section if label == EVERY else section.at(int(label))
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    grid: Callable[[], Grid]
+    """It follows from the boundaries, so it is known only once the first step has run."""
+    simulated: bool = False
+    """Whether a step makes the raw files."""
+    window_cells: int | None = None
+    """The edge of a window, where it is not the default."""
+    own_methods: Mapping[str, tuple[Method, Any]] = field(default_factory=dict)
+    """Methods that a caller has brought, each with what its fit receives as settings."""
+
+    @property
+    def finest(self) -> int:
+        return self.study.grid.resolutions[-1]
+
+    def method(self, name: str) -> Method:
+        return self.own_methods[name][0] if name in self.own_methods else METHODS[name]
+
+    def settings_of(self, name: str) -> Any:
+        own = self.own_methods.get(name)
+        return own[1] if own else self.study.settings_of(name)
+
+    def resolutions_of(self, name: str) -> list[int]:
+        """Those at which the method fits and corrects, from coarse to fine."""
+        return self.method(name).steps(self.study.grid.resolutions)
+
+    def fitted_with(self, name: str, year: int) -> str:
+        """Unless a method pools the years, a change to one leaves the others' fits alone."""
+        pooled = getattr(self.settings_of(name), "pool_years", False)
+        return EVERY if pooled and year in self.study.timeline.counted else str(year)
+
+    def folds(self, name: str) -> list[str]:
+        validated = name in self.study.validated_methods()
+        return [str(fold) for fold in range(self.study.validation.folds * validated)]
+
+    def tiles(self) -> range:
+        return range(len(self.grid().tiles))
+
+    @cached_property
+    def outlines(self) -> dict[str, Any]:
+        """The boundaries of every census, so that the grid does not depend on the years mapped."""
+        outline = self.study.census.outline()
+        labels = sorted({vintage(outline, year) for year in self.study.census.years})
+        return {label: of_vintage(outline, label) for label in labels}
+
+    def unit_vintage(self, year: int) -> str:
+        if EVERY in self.outlines:
+            return EVERY
+        return vintage(self.study.census.outline(), self.study.timeline.units_year(year))
+
+    def mask_vintage(self, year: int) -> str:
+        return vintage(self.study.mask, year)
+
+    def mask(self, label: str) -> Section | None:
+        return self.study.mask and of_vintage(self.study.mask, label)
+
+    def covariate_vintage(self, name: str, year: int) -> str:
+        """Where its files are given for different years, each year may combine them differently."""
+        dates, *others = calendars(self.study.covariates, name) or [frozenset[int]()]
+        return str(year if others else nearest_year(set(dates), year)) if dates else EVERY
+
+    def input_vintages(self, name: str, label: str) -> dict[str, str]:
+        """The covariates that one is derived from, each with its vintage."""
+        return {
+            each: label if label == EVERY else self.covariate_vintage(each, int(label))
+            for each in self.study.covariates[name].inputs()
+        }
+
+    def covariate(self, name: str, label: str) -> Section:
+        """Showing it to the methods, or hiding it, does not rebuild it."""
+        spec = self.study.covariates[name].model_copy(update={"intermediate": False})
+        return of_vintage(spec, label)
+
+    def reads_counts(self, name: str) -> bool:
+        return reads_counts(self.study.covariates[name])
+
+    def references(self, year: int) -> dict[str, Section]:
+        return {n: each.at(year) for n, each in self.study.reference.items() if each.covers(year)}
+
+    def training_grid(self, method: str, year: str) -> Section | None:
+        return None if method in self.own_methods else self.study.training_grid_of(method, year)
+
+    @cached_property
+    def orders(self) -> Mapping[str, Any]:
+        """All that the study downloads, by key."""
+        return self.study.orders()
+
+    def tags(self, year: int | None = None) -> dict[str, str]:
+        """What every raster of counts says of itself."""
+        tags = self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
+        return tags if year is None else tags | self.study.timeline.tags(year)
+
+    def contents(self) -> dict[str, Any]:
+        """The fields of `study.json`."""
+        listed = self.study.model_dump(include={"name", "variable", "methods", "years"})
+        timeline = self.study.timeline
+        return listed | {
+            "resolutions": self.study.grid.resolutions,
+            "counts": {str(year): kind for year, kind in timeline.kinds().items()},
+            "breakdowns": {str(year): timeline.breakdowns(year) for year in timeline.years},
+        }
+
+    def bundle(self) -> str:
+        """The study's name is free text, which must not lead out of the folder."""
+        stem = re.sub(r"[^\w-]+", "_", self.study.name).strip("_-")[:_LONGEST_FILE_STEM]
+        return layout.fill(layout.BUNDLE, name=stem or "study")

@@ -1,3 +1,4 @@
+# Jobs are not grouped, since Snakemake drops Slurm's reason for refusing a group.
 executor: slurm
 jobs: 200
 # Each retry doubles, then triples, the memory and time that a job asks for.
@@ -5,8 +6,3 @@ retries: 2
 # Shared file systems show new files late.
 latency-wait: 60
 max-jobs-per-timespan: 10/1s
-# Only jobs that follow each other are grouped: side by side, their cores could exceed a node's.
-# The rules of each method's steps form their groups themselves.
-groups:
-  cut: pieces
-  mask: pieces

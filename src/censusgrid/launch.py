@@ -1,84 +1,96 @@
-"""Start the shipped workflow in a study's folder."""
+"""`censusgrid run`: start the shipped workflow in a study's folder."""
 
 import gc
-import io
+import hashlib
+import json
 import logging
 import os
-import re
 import signal
 import sys
-import threading
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
+from censusgrid import layout
+from censusgrid.core.files import replacing
 from censusgrid.errors import NO_SPACE, InputError, lacks_space
-from censusgrid.workflow import tenancy
-from censusgrid.workflow.lean import hide_pandas
-from censusgrid.layout import CONFIG_KEY, shipped
+from censusgrid.workflow import lock
 
 _CLEAN_UP_SECONDS = 30
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
-_TARGETS_WITH_SUMMARY = {"all", "tables"}
-# On a cluster, `--cores all` would cap the whole run at the cores of the login node.
-_CORE_FLAGS = {"--cores", "-j", "--jobs", "--profile", "-e", "--executor"}
 
 
 def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     """Run Snakemake in this process, which it ends."""
     # Imports make no garbage worth collecting, and looking for it is a fifth of the start-up.
-    gc.disable()
-    from snakemake.cli import args_to_api
-    from snakemake.exceptions import print_exception
-
-    gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    gc.enable()
+    from snakemake.cli import main
 
-    flags = [
-        _profile(flag) if before == "--profile" else flag
-        for before, flag in zip(["", *flags], flags, strict=False)
-    ]
-    flags += ["--snakefile", str(shipped("workflow") / "Snakefile")]
-    flags += ["--workflow-profile", str(shipped("profiles") / "default")]
-    flags += ["--directory", str(folder.absolute())]
-    given = {flag.partition("=")[0].rstrip("0123456789") for flag in flags}
-    if not _CORE_FLAGS & given:
-        flags += ["--cores", "all"]
+    folder = folder.resolve()
     # Jobs run in the study's folder, but the user means a path from this one.
     for name in ("CENSUSGRID_CACHE", "CENSUSGRID_MIRROR"):
         if os.environ.get(name):
             os.environ[name] = str(Path(os.environ[name]).expanduser().absolute())
+    flags = [
+        _profile(flag) if before == "--profile" else flag
+        for before, flag in zip(["", *flags], flags, strict=False)
+    ]
+    flags += ["--snakefile", str(layout.shipped("workflow") / "Snakefile")]
+    flags += ["--workflow-profile", str(layout.shipped("profiles") / "default")]
+    flags += ["--directory", str(folder)]
+    given = _parsed(flags)
+    if not (given.dryrun or given.unlock):
+        lock.claim(folder)
+    if config is not None:
+        flags += ["--configfile", str(_naming(config, folder)), *map(str, given.configfile or [])]
+    # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
+    if not (given.profile or given.executor):
+        # Without a queue to spare, a limit on the rate of jobs would only hold up the exit.
+        flags += ["--max-jobs-per-timespan", ""]
+        flags += [] if given.cores or given.jobs else ["--cores", "all"]
+    own_account = given.dryrun, given.verbose, given.logger, given.lint, given.report, given.unlock
+    if brief := not any(own_account) and given.quiet is None:
+        flags += ["--logger", "censusgrid"]
+        # On a full disk, each line for Snakemake's log file would add a traceback.
+        logging.raiseExceptions = False
+    logs = _log_times(folder)
     try:
-        parser, arguments = _parsed(flags)
-        if config is not None:
-            # As a `--configfile` Snakemake would read it too: slowly, and by an older YAML.
-            entry = f"{CONFIG_KEY}={quote(bytes(config.absolute()))}"
-            arguments.config = [*(arguments.config or []), entry]
-        _choose_logger(arguments)
-        hide_pandas()
-        if not arguments.dryrun:
-            tenancy.claim(folder.resolve())
-        with _interruptible():
-            sys.exit(0 if args_to_api(arguments, parser) else 1)
-    except InputError:
+        with _interruptible(folder):
+            main(flags)
+    except SystemExit as end:
+        if not end.code and brief and _log_times(folder) == logs:
+            _say_up_to_date(given, folder)
         raise
-    except Exception as error:
-        if lacks_space(error):
-            raise InputError(NO_SPACE) from None
-        print_exception(error)
-        sys.exit(1)
-    finally:
-        # The scheduler leaves wake-up calls behind, which would hold up the exit by over a second.
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()
+
+
+def _naming(config: Path, folder: Path) -> Path:
+    """A config that names the study's file, which Snakemake's older YAML may not be able to read."""
+    text = json.dumps({"study": str(config.absolute())})
+    path = folder / ".snakemake" / f"study-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
+    try:
+        with replacing(path) as draft:
+            draft.write_text(text, encoding="ascii")
+    except OSError as error:
+        reason = f"Cannot write to the folder {folder}: {error.strerror}."
+        raise InputError(NO_SPACE if lacks_space(error) else reason) from None
+    return path
+
+
+def _log_times(folder: Path) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns for path in (folder / "logs").rglob("*.log")}
+
+
+def _say_up_to_date(given: Namespace, folder: Path) -> None:
+    from censusgrid.workflow.rules import show_summary
+
+    print("Everything is up to date.", file=sys.stderr)
+    if {"all", "tables"} & set(given.targets or ["all"]) and not (given.until or given.omit_from):
+        show_summary(folder)
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
+def _interruptible(folder: Path) -> Iterator[None]:
     """Snakemake swallows Ctrl-C once it has stopped its jobs, and reports those as failed."""
     from snakemake.shell import shell
 
@@ -91,6 +103,7 @@ def _interruptible() -> Iterator[None]:
         # Raised inside the logging queue, this can leave Snakemake's clean-up waiting for ever.
         signal.signal(signal.SIGALRM, interrupt)
         signal.alarm(_CLEAN_UP_SECONDS)
+        lock.dismiss_jobs(folder)
         raise KeyboardInterrupt
 
     # A run in the background of a script ignores the signal, and should go on doing so.
@@ -107,35 +120,30 @@ def _interruptible() -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def _parsed(flags: list[str]) -> tuple[ArgumentParser, Namespace]:
+def _parsed(flags: list[str]) -> Namespace:
     """Without the hundreds of lines of usage that Snakemake prints for a wrong flag."""
-    from snakemake.cli import parse_args
+    from snakemake.cli import get_argument_parser
 
-    printed = io.StringIO()
-    try:
-        with redirect_stderr(printed):
-            parser, arguments = parse_args(flags)
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        reason = re.split("[Ee]rror: ", printed.getvalue())[-1].strip().rstrip(".")
-        raise InputError(f"censusgrid run: {reason}. See `snakemake --help` for flags.") from None
-    return parser, arguments
+    def refuse(message: str) -> None:
+        raise InputError(f"censusgrid run: {message}. See `snakemake --help` for flags.")
+
+    parser = get_argument_parser()
+    parser.error = refuse
+    given: Namespace = parser.parse_args(flags)
+    for target in given.targets or []:
+        if target not in layout.TARGETS and "/" not in target and not _is_step(target):
+            known = ", ".join(layout.TARGETS)
+            raise InputError(f"There is no target '{target}'. The targets are {known}.")
+    return given
 
 
-def _choose_logger(arguments: Namespace) -> None:
-    """The brief one, unless the user wants Snakemake's own account."""
-    own = arguments.dryrun, arguments.verbose, arguments.logger, arguments.lint
-    if not any(own) and arguments.quiet is None:
-        arguments.logger = ["censusgrid"]
-        # On a full disk, each line for Snakemake's log file would add a traceback.
-        logging.raiseExceptions = False
-        whole = not (arguments.until or arguments.omit_from)
-        targets = set(arguments.targets or ["all"])
-        arguments.logger_censusgrid_summary = whole and bool(targets & _TARGETS_WITH_SUMMARY)
+def _is_step(name: str) -> bool:
+    from censusgrid.steps.targets import STEPS
+
+    return any(step.rule() == name for step in STEPS)
 
 
 def _profile(name: str) -> str:
     """A shipped profile goes by its name, unless the user has a folder of that name."""
-    folder = shipped("profiles") / name
+    folder = layout.shipped("profiles") / name
     return str(folder) if folder.is_dir() and not Path(name).exists() else name

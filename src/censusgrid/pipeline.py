@@ -1,39 +1,24 @@
-"""The stages in one process, for notebooks. Pieces stay in memory, and nothing is cached."""
+"""Run a study's steps in this process, with all that passes between them in memory."""
 
-import hashlib
-import pickle
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from censusgrid.census.counts import read_year
-from censusgrid.census.cutting import cut, nest
-from censusgrid.census.interpolation import interpolate
-from censusgrid.census.mask import open_mask
+from censusgrid import layout
 from censusgrid.census.pieces import Land
 from censusgrid.census.polygons import Polygons
-from censusgrid.census.zones import Knowledge, YearCounts
-from censusgrid.config.lineage import reads_counts
+from censusgrid.census.zones import YearCounts
 from censusgrid.config.study import Study
 from censusgrid.core.store import Windowed
-from censusgrid.core.threads import Lazy
-from censusgrid.correct.carry import Territory, carry
-from censusgrid.correct.grids import write_verified
-from censusgrid.correct.rescale import correct
-from censusgrid.covariates.build import build_covariate
 from censusgrid.covariates.stack import Stack
-from censusgrid.fit.registry import METHODS
-from censusgrid.fit.running import fit, predict
-from censusgrid.fit.stepwise.summaries import summarise
-from censusgrid.fit.task import Evidence, Task
-from censusgrid.krige.residuals import add_residuals
-from censusgrid.retrieve.area import Area
-from censusgrid.retrieve.cache import Cache
-from censusgrid.retrieve.orders import fetch_all, located
-from censusgrid.survey import Survey, survey
-from censusgrid import layout
-from censusgrid.plan import covariate_vintage, input_vintages, of_vintage, vintage
+from censusgrid.fit.registry import method_for
+from censusgrid.layout import EVERY
+from censusgrid.plan import Plan
+from censusgrid.steps import mapping, preparing, publishing
+from censusgrid.steps.graph import Output, Step, resolved
 
 
 @dataclass(frozen=True)
@@ -42,177 +27,147 @@ class Year:
     land: Land
     census: YearCounts
     covariates: Stack
-    """The predictors, but for those that come from the counts."""
+    """Those that methods see."""
 
 
-@dataclass(frozen=True)
 class Prepared:
-    """A study with its pieces and covariates built."""
+    """A study that runs each of its steps once, when something first needs it."""
 
-    study: Study
+    def __init__(
+        self, study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
+    ) -> None:
+        self.study, self.folder, self.threads = study, folder, threads
+        self.plan = Plan(study, lambda: self.get(preparing.GRID), window_cells=window_cells)
+        self._values: dict[str, Any] = {}
+        self._temporary: list[str] = []
+        self._written: list[str] = []
+
+    def get(self, needs: Any) -> Any:
+        """What placeholders of `censusgrid.steps` stand for."""
+        return resolved(needs, self._value)
+
+    @cached_property
+    def years(self) -> dict[int, Year]:
+        def parts(year: int) -> list[Any]:
+            return [
+                preparing.units(self.plan, layout.POLYGONS, year),
+                preparing.land(self.plan, year),
+                mapping.census(self.plan, year),
+                preparing.stack(mapping.predictors(self.plan, year)),
+            ]
+
+        return {year: Year(*self.get(parts(year))) for year in self.study.years}
+
+    @property
+    def notes(self) -> list[str]:
+        """What was repaired, filled or left out, in the inputs and in the grids written so far."""
+        needs = publishing.notes_on_methods(self._of_written) | publishing.notes_on_inputs(self.plan)
+        return [f"{subject}: {note}" for subject, each in self.get(needs).items() for note in each]
+
+    def counts(self, method: str, fold: int | None = None) -> dict[int, Windowed]:
+        """By year and finest piece, from the whole census or from what one fold knows of it."""
+        years = self.study.years if fold is None else self.study.timeline.counted
+        label = EVERY if fold is None else str(fold)
+        counts = self.get({y: mapping.final_counts(self.plan, method, y, label) for y in years})
+        while self._temporary:
+            self._values.pop(self._temporary.pop(), None)
+        return dict(counts)
+
+    def write(self, method: object = None) -> dict[int, dict[int, Path]]:
+        """Write a method's grids, once they are shown to keep every count.
+
+        The folder then opens with `open_grids`, and its grids with `zonal_totals`.
+
+        Parameters
+        ----------
+        method : str or scikit-learn regressor, optional
+            The default is the first of the study's `methods`.
+
+        Returns
+        -------
+        dict
+            The paths of the GeoTIFFs, by year and then by resolution.
+        """
+        name = self.name_of(self.study.methods[0] if method is None else method)
+        self.counts(name)
+        paths = self.get({year: mapping.grids(self.plan, name, year) for year in self.study.years})
+        self._written += [name] * (name not in self._written)
+        self._run(publishing.ListContents(), self._of_written)
+        return dict(paths)
+
+    def name_of(self, method: object) -> str:
+        """A regressor goes by the name of its class, with a number if there are several."""
+        kind = method_for(method)
+        if isinstance(method, str):
+            return method
+        own, name = dict(self.plan.own_methods), type(method).__name__
+        name += f"_{len(own) + 1}" * (name in own)
+        self.plan = replace(self.plan, own_methods=own | {name: (kind, method)})
+        return name
+
+    @property
+    def _of_written(self) -> Plan:
+        return replace(self.plan, study=self.study.model_copy(update={"methods": self._written}))
+
+    def _value(self, output: Output) -> Any:
+        if output.path not in self._values:
+            self._run(output.step, self.plan)
+        return self._values[output.path]
+
+    def _run(self, step: Step, plan: Plan) -> None:
+        job = _JobInMemory(step, self.folder, self.threads)
+        step.run(job, **self.get(step.needs(plan)))
+        self._values |= {each.path: self.folder / each.path for each in step.outputs(plan)}
+        self._values |= job.kept
+        self._temporary += [step.output(pattern).path for pattern in step.temporary]
+
+
+@dataclass
+class _JobInMemory:
+    step: Step
     folder: Path
-    years: dict[int, Year]
-    threads: int = 1
-    cuts: Sequence[Windowed] = ()
+    threads: int
+    kept: dict[str, Any] = field(default_factory=dict)
 
-    def predictors(self, year: int, knowledge: Knowledge) -> Stack:
-        """What a method sees if it knows no more of the counts than this."""
-        each = self.years[year]
-        files = list(each.covariates.paths)
-        for name, spec in self.study.covariates.items():
-            if reads_counts(spec) and not spec.intermediate:
-                # Named by what is known, so that no fold's layer takes the place of another's.
-                fold = hashlib.sha256(pickle.dumps(knowledge.training)).hexdigest()[:12]
-                files.append(
-                    self.folder / layout.fill(layout.FROM_COUNTS, name=name, fold=fold, year=year)
-                )
-                given = [each.land, knowledge]
-                build_covariate(
-                    name, spec, each.land.grid, self.cuts, files[-1], self.threads, given
-                )
-        return Stack(files)
+    def path(self, pattern: str, **values: object) -> Path:
+        return self.folder / self.step.output(pattern, **values).path
 
-    def counts(
-        self, method: str, knowledge: Mapping[int, Knowledge] | None = None
-    ) -> dict[int, Windowed]:
-        """Counts per finest piece, from the census or from the `knowledge` of a fold."""
-        counted = self.study.timeline.counted
-        counts: dict[int, Windowed] = {}
-        # Estimated counts are no evidence for another year, and have no folds.
-        alone = [[year] for year in self.years if year not in counted and not knowledge]
-        for years in filter(None, [counted, *alone]):
-            together = replace(self, years={year: self.years[year] for year in years})
-            counts |= together._fitted_together(method, knowledge)
-        return dict(sorted(counts.items()))
+    def keep(self, pattern: str, value: Any, **values: object) -> Any:
+        value = value.collect(self.threads) if pattern.endswith(layout.WINDOWS) else value
+        self.kept[self.step.output(pattern, **values).path] = value
+        return value
 
-    def _fitted_together(
-        self, method: str, knowledge: Mapping[int, Knowledge] | None = None
-    ) -> dict[int, Windowed]:
-        kind, study, threads = METHODS[method], self.study, self.threads
-        evidence = {}
-        for year, each in self.years.items():
-            known = knowledge[year] if knowledge else each.census.knowledge()
-            windows, bandwidths = each.land.grid.windows, study.stepwise.bandwidths()
-            covariates = self.predictors(year, known)
-            wanted = windows if kind.stepwise or kind.summarised else []
-            summaries = summarise(each.land, covariates, bandwidths, wanted)
-            evidence[year] = Evidence(each.land, covariates, known, summaries.collect(threads), {})
-        findings = None
-        for size in kind.steps(study.grid.resolutions):
-            task = Task(evidence, size, study.settings_of(method), study.seed, threads, findings)
-            task = replace(task, training_grid=study.training_grid)
-            fitted = fit(method, task) if kind.module else None
-            findings = fitted.findings if fitted else None
-            for year, given in evidence.items():
-                land, known, densities = given.land, given.knowledge, {}
-                if fitted:
-                    trend = predict(method, fitted.models[year], given, size, windows)
-                    densities = trend.collect(threads)
-                if fitted and kind.residuals:
-                    residuals = fitted.findings.zone_residuals.get(year)
-                    kriged = add_residuals(land, known, densities, residuals, size, windows)
-                    densities = kriged.collect(threads)
-                counts = correct(land, known.control, densities, given.coarser, size, windows)
-                evidence[year] = replace(given, coarser=counts.collect(threads))
-        return {year: given.coarser for year, given in evidence.items()}
-
-    def write(self, method: str) -> dict[int, dict[int, Path]]:
-        """Write and verify the method's grids. Returns their paths by year and resolution."""
-        written = {}
-        for year, counts in self.counts(method).items():
-            pattern = layout.fill(layout.POPULATION, method=method, year=year)
-            sizes, each = self.study.grid.resolutions, self.years[year]
-            written[year] = {
-                size: self.folder / layout.fill(pattern, resolution=size) for size in sizes
-            }
-            tags = {"method": method, "year": year, **self.study.variable.tags()}
-            tags |= self.study.timeline.tags(year)
-            write_verified(each.land, each.census, counts, written[year], tags, self.threads)
-        return written
-
-
-def _surveyed(
-    study: Study, folder: Path, threads: int, window_cells: int | None
-) -> tuple[Study, Survey]:
-    """The study with its downloads in place, and its units and grid."""
-    if orders := study.orders():
-        fetch_all(study.orders(study.census), folder, Cache.from_environment())
-    laid = survey(
-        located(study.census, folder), study.census.years, study.grid, threads, window_cells
-    )
-    if orders:
-        fetch_all(orders, folder, Cache.from_environment(), Area.of(laid.grid, laid.shapes()))
-    return located(study, folder), laid
+    @contextmanager
+    def adding_to(self, folder: str, listed: str) -> Iterator[Path]:
+        self.path(folder).mkdir(parents=True, exist_ok=True)
+        yield self.path(folder)
+        self.keep(listed, sorted(self.path(folder).iterdir()))
 
 
 def prepare(
     study: Study, folder: str | Path, threads: int = 1, window_cells: int | None = None
 ) -> Prepared:
-    """Downloads and covariate rasters go under `folder`."""
-    folder = Path(folder)
-    study, laid = _surveyed(study, folder, threads, window_cells)
-    grid, rows, units = laid.grid, laid.rows, laid.units
-    cuts = {
-        label: {window: cut(each.polygons, grid.frame(window)) for window in grid.windows}
-        for label, each in units.items()
-    }
+    """Read a study's files and build its covariates, ready to write the grids of any method.
 
-    @cache
-    def land(label: str, mask_label: str) -> Land:
-        mask = study.mask and of_vintage(study.mask, mask_label)
-        habitable = open_mask(mask, grid, units[label].polygons, grid.windows)[0] if mask else None
-        pieces = Lazy(
-            lambda window: nest(grid, window, cuts[label][window], habitable), grid.windows
-        )
-        return Land(grid, pieces.collect(threads))
+    The numbers are the workflow's, bit for bit. All pieces are held in memory, so this suits cities
+    and regions rather than countries.
 
-    @cache
-    def covariate(name: str, label: str) -> Path:
-        path = folder / layout.fill(layout.COVARIATE, name=name, vintage=label)
-        spec = of_vintage(study.covariates[name], label)
-        inputs = [covariate(*each) for each in input_vintages(study, name, label).items()]
-        given = [Stack(inputs)] if inputs else []
-        build_covariate(name, spec, grid, list(cuts.values()), path, threads, given)
-        return path
+    Parameters
+    ----------
+    study : Study
+        As `load_study` gives it.
+    folder : str or Path
+        Where downloads, covariates and grids go.
+    threads : int
+        How many to work on. The numbers do not depend on it.
+    window_cells : int, optional
+        How many cells along each edge a thread works on at a time. The default is about 500.
 
-    timeline = study.timeline
-
-    @cache
-    def census(year: int) -> YearCounts:
-        if (estimate := timeline.estimates.get(year)) is None:
-            label = laid.vintages[year]
-            hierarchy = units[label].hierarchy
-            return read_year(study.census.at(year), year, hierarchy, rows[label], study.control)
-        base, other, carried = estimate.base, estimate.other, None
-        if timeline.redrawn(estimate):
-            carried = carry(territory(other), mapped(other), territory(base), threads)
-        return interpolate(estimate, census(base), census(other), carried)
-
-    def territory(year: int) -> Territory:
-        label = laid.vintages[timeline.units_year(year)]
-        pieces = land(label, vintage(study.mask, year))
-        return Territory(year, census(year), units[label].polygons, pieces)
-
-    @cache
-    def mapped(year: int) -> Windowed:
-        years = timeline.counted if year in timeline.counted else [year]
-        return prepared(years)._fitted_together(study.methods[0])[year]
-
-    def prepared(years: list[int]) -> Prepared:
-        given = {year: of_year(year) for year in years}
-        return Prepared(study, folder, given, threads, list(cuts.values()))
-
-    def of_year(year: int) -> Year:
-        ground = territory(year)
-        return Year(
-            ground.polygons,
-            ground.land,
-            ground.census,
-            Stack(
-                covariate(name, covariate_vintage(study, name, year))
-                for name, spec in study.covariates.items()
-                if not spec.intermediate and not reads_counts(spec)
-            ),
-        )
-
-    return prepared(study.years)
+    Returns
+    -------
+    Prepared
+        Its `write(method)` writes grids, and its `notes` say what was repaired or filled.
+    """
+    prepared = Prepared(study, Path(folder).expanduser(), threads, window_cells)
+    prepared.years  # noqa: B018 (so that a mistake in the files shows now)
+    return prepared

@@ -69,14 +69,15 @@ class Plan:
     @cached_property
     def outlines(self) -> dict[str, Any]:
         """The boundaries of every census, so that the grid does not depend on the years mapped."""
-        outline = self.study.census.outline()
-        labels = sorted({vintage(outline, year) for year in self.study.census.years})
-        return {label: of_vintage(outline, label) for label in labels}
+        labels = sorted({vintage(self._outline, year) for year in self.study.census.years})
+        return {label: of_vintage(self._outline, label) for label in labels}
+
+    @cached_property
+    def _outline(self) -> Section:
+        return self.study.census.outline()
 
     def unit_vintage(self, year: int) -> str:
-        if EVERY in self.outlines:
-            return EVERY
-        return vintage(self.study.census.outline(), self.study.timeline.units_year(year))
+        return vintage(self._outline, self.study.timeline.units_year(year))
 
     def mask_vintage(self, year: int) -> str:
         return vintage(self.study.mask, year)

@@ -34,15 +34,22 @@ def load_study(
 ) -> Study:
     """Later files and `overrides` win. Paths start at `folder`, or at the first file's folder."""
     paths = [Path(files)] if isinstance(files, str | Path) else list(files)
+    layers = [*map(read_settings, paths), overrides or {}]
+    if (named := layers[0].get("study")) is not None:
+        paths = [Path(paths[0].parent if paths else "", str(named)).expanduser(), *paths[1:]]
+        layers = [read_settings(paths[0]), *layers]
     settings: dict[str, Any] = {}
-    for layer in [*map(read_settings, paths), overrides or {}]:
+    for layer in layers:
         settings = merged(settings, layer)
-    context = {"folder": folder or paths[0].parent, "years": years_reader}
+    if named is not None:
+        del settings["study"]
+    context = {"folder": folder or (paths[0].parent if paths else Path()), "years": years_reader}
     try:
         return Study.model_validate(settings, context=context)
     except ValidationError as error:
         problems = dict.fromkeys(f"  {_describe(problem)}" for problem in error.errors())
-        raise InputError("\n".join([f"{paths[-1]} is not a valid config:", *problems])) from None
+        subject = paths[-1] if paths else "This"
+        raise InputError("\n".join([f"{subject} is not a valid config:", *problems])) from None
 
 
 def _describe(problem: ErrorDetails) -> str:

@@ -1,7 +1,7 @@
 """What a step is: files that it makes, from things that it needs."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +70,7 @@ class Step:
     seconds: ClassVar[float] = 0.2
     """Per window, on a laptop."""
     windows_per_thread: ClassVar[int | None] = None
+    least_threads: ClassVar[int] = 1
     local: ClassVar[bool] = False
     """Whether it stays on a cluster's login node."""
     priority: ClassVar[int] = 0
@@ -79,6 +80,12 @@ class Step:
     @classmethod
     def rule(cls) -> str:
         return re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+
+    @classmethod
+    def label(cls, values: Mapping[str, object]) -> str:
+        """What its log and its receipt are called, given its fields."""
+        parts = (f"{value}m" if name == "resolution" else str(value) for name, value in values.items())
+        return f"{cls.rule()}/{'-'.join(parts)}".rstrip("/")
 
     @classmethod
     def patterns(cls, plan: "Plan") -> list[str]:

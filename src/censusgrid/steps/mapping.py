@@ -195,7 +195,7 @@ class Fit(AtResolution):
 
     years: str
     makes = layout.MODELS, layout.FINDINGS
-    seconds, windows_per_thread = 1, 3
+    seconds, windows_per_thread, least_threads = 0.5, 3, 2
 
     @classmethod
     def of(cls, plan: Plan, method: str, fold: str, resolution: int, year: int) -> Self:

@@ -1,1 +1,1 @@
-"""What the Snakefile and its scripts share. Nothing here imports Snakemake."""
+"""What only the Snakefile and its script need. The library does not import it."""

@@ -1,4 +1,4 @@
-"""Run a rule's script: log what happens, and fail in a few plain lines."""
+"""Run one step in a process of its own: read its needs, write its files, and fail plainly."""
 
 import gc
 import logging
@@ -6,58 +6,118 @@ import os
 import resource
 import signal
 import sys
+import tempfile
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from censusgrid.errors import NO_SPACE, BrokenPromiseError, InputError, lacks_space
-from censusgrid.workflow import tenancy
-
-
-class Job(Protocol):
-    """The `snakemake` object of a script."""
-
-    input: Any
-    output: Any
-    params: Any
-    wildcards: Any
-    log: Any
-    threads: int
-    rule: str
+from censusgrid import layout
+from censusgrid.core.files import DRAFT_PREFIX, load, save
+from censusgrid.core.grid import Grid
+from censusgrid.errors import NO_SPACE, BrokenPromiseError, InputError, lacks_space, listing
+from censusgrid.steps.graph import OwnFile, files_in, resolved
+from censusgrid.workflow import lock
+from censusgrid.workflow.receipts import Receipts, Work
 
 
-def run(main: Callable[[Job], None], script_globals: Mapping[str, Any]) -> None:
-    job: Job = script_globals["snakemake"]
-    tenancy.join()
+def run(work: Work, threads: int, log: Path) -> None:
+    """The log gets the reason for a failure, or else the time and memory used."""
+    # A handler would have to wait for GDAL to return. The run removes the drafts.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    lock.join()
     # GDAL would otherwise take a twentieth of the machine's memory for blocks.
     os.environ.setdefault("GDAL_CACHEMAX", "256")
-    label = " ".join([job.rule, *(each for each in job.wildcards if each != "all")])
-    progress = logging.StreamHandler()
-    progress.setFormatter(logging.Formatter(f"        {label}: %(message)s"))
-    logger = logging.getLogger("censusgrid")
-    logger.addHandler(progress)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-
-    log = Path(job.log[0])
+    logger = _progress_logger(work)
     try:
-        # Ended from outside, a job still removes its drafts.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
         log.write_bytes(b"")
-        main(job)
-        # Searching the imported libraries for garbage at exit would take longer than many jobs.
-        gc.freeze()
+        carry_out(work, threads)
         log.write_text(_usage(), encoding="utf-8")
-    except (Exception, KeyboardInterrupt) as error:
+    except Exception as error:
         reason = _reason(error)
         try:
             log.write_text(f"{reason}\n", encoding="utf-8")
         except OSError:
             logger.error(reason)
         sys.exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # Searching the imported libraries for garbage at exit would take longer than many jobs.
+    gc.freeze()
+
+
+def carry_out(work: Work, threads: int = 1) -> None:
+    receipts, job = Receipts(work.folder), _JobOnDisk(work, threads)
+    earlier, made_from = receipts.of(work.step), receipts.made_from(work)
+    work.step.run(job, **needs_of(work))
+    if receipts.made_from(work) != made_from:
+        own = [each.path for each in files_in(work.needs) if isinstance(each, OwnFile)]
+        raise InputError(f"{listing(own, 3)} changed while it was being read. Run again.")
+    for name, checksum in earlier.added.items() if earlier else []:
+        if name not in job.added and receipts.checksum(work.folder / name) == checksum:
+            (work.folder / name).unlink()
+    receipts.write(work, made_from, job.added)
+
+
+def needs_of(work: Work) -> dict[str, Any]:
+    read = cache(lambda path: _read(work.folder, path))
+    return dict(resolved(work.needs, lambda output: read(output.path)))
+
+
+def _read(folder: Path, path: str) -> Any:
+    if path == layout.GRID:
+        return Grid.load(folder / path)
+    if path.endswith(layout.VALUE):
+        return load(folder / path)
+    if path.endswith(layout.WINDOWS):
+        from censusgrid.core.store import open_store
+
+        return open_store([folder / path])
+    return folder / path
+
+
+@dataclass
+class _JobOnDisk:
+    work: Work
+    threads: int
+    added: list[str] = field(default_factory=list)
+
+    def path(self, pattern: str, **values: object) -> Path:
+        return self.work.folder / self.work.step.output(pattern, **values).path
+
+    def keep(self, pattern: str, value: Any, **values: object) -> Any:
+        path = self.path(pattern, **values)
+        if pattern.endswith(layout.WINDOWS):
+            from censusgrid.core.store import open_store, write_store
+
+            write_store(value, path, self.threads)
+            return open_store([path])
+        (Grid.save if pattern == layout.GRID else save)(value, path)
+        return value
+
+    @contextmanager
+    def adding_to(self, folder: str, listed: str) -> Iterator[Path]:
+        # Snakemake would empty a folder that it knew as an output.
+        (target := self.path(folder)).mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as draft:
+            yield Path(draft)
+            files = [file.replace(target / file.name) for file in sorted(Path(draft).iterdir())]
+        self.added += [file.relative_to(self.work.folder).as_posix() for file in files]
+        self.keep(listed, files)
+
+
+def _progress_logger(work: Work) -> logging.Logger:
+    values = (str(each) for each in vars(work.step).values() if each != layout.EVERY)
+    label = " ".join([work.step.rule(), *values])
+    progress = logging.StreamHandler()
+    progress.setFormatter(logging.Formatter(f"        {label}: %(message)s"))
+    logger = logging.getLogger("censusgrid")
+    logger.addHandler(progress)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    return logger
 
 
 def _usage() -> str:
@@ -66,23 +126,13 @@ def _usage() -> str:
     return f"{usage.ru_utime + usage.ru_stime:.2f} s of CPU, {megabytes:.0f} MB\n"
 
 
-def _reason(error: BaseException) -> str:
-    if isinstance(error, KeyboardInterrupt):
-        return "It was interrupted."
+def _reason(error: Exception) -> str:
     if lacks_space(error):
         return NO_SPACE
     if isinstance(error, MemoryError):
         return "Memory ran out. Free some, or run with fewer `--cores`."
     if isinstance(error, InputError | BrokenPromiseError):
         return str(error)
+    if isinstance(error, PermissionError):
+        return f"Cannot use {error.filename}: {error.strerror}."
     return "".join(traceback.format_exception(error))
-
-
-def inputs_by(job: Job, kind: str, keys: Iterable[Any]) -> dict[Any, Any]:
-    """The inputs that `keyed` named, by key."""
-    return {key: job.input[keyed(kind, key)] for key in keys}
-
-
-def keyed(kind: str, key: object) -> str:
-    """The name of an input that a rule has once per year, method or the like."""
-    return "_".join(map(str, [kind, *(key if isinstance(key, tuple) else [key])]))

@@ -1,59 +1,74 @@
-"""One run per folder, and none of an earlier run's jobs or drafts beside it."""
+"""One run per folder, and none of an earlier run's jobs or drafts beside it.
 
+Snakemake's own lock outlasts a kill and lets a killed run's jobs live on, so the profile turns it
+off. These locks end with their process, however it ends.
+"""
+
+import atexit
 import fcntl
 import os
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from censusgrid import layout
 from censusgrid.core.files import remove_drafts
-from censusgrid.errors import InputError, listing
+from censusgrid.errors import NO_SPACE, InputError, lacks_space
 
 _RUN_LOCK = ".snakemake/censusgrid.lock"
 # It holds the current run's token, and every job holds a shared lock on it.
 _JOBS_LOCK = ".snakemake/censusgrid.jobs"
-_SNAKEMAKE_LOCKS = ".snakemake/locks"
+# It stands in for both on a file system without locks, as on some clusters.
+_RUNNING = ".snakemake/censusgrid.running"
 _TOKEN = "CENSUSGRID_RUN"
 _TOKEN_BYTES = 8
-_WATCH_SECONDS = 0.5
+_WATCH_SECONDS = 0.2
 
 
 @cache
 def claim(folder: Path) -> None:
-    """Until this process ends, however it ends. Snakemake's own lock would outlast a kill."""
     try:
         (folder / _RUN_LOCK).parent.mkdir(parents=True, exist_ok=True)
-        run, jobs = (
-            os.open(folder / name, os.O_RDWR | os.O_CREAT, 0o666)
-            for name in (_RUN_LOCK, _JOBS_LOCK)
-        )
-        # Where the file system has no locks, Snakemake's own is left to guard the folder.
-        if not _lock(run, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            return
-        os.environ[_TOKEN] = os.urandom(_TOKEN_BYTES).hex()
-        os.pwrite(jobs, os.environ[_TOKEN].encode(), 0)
+        run = os.open(folder / _RUN_LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+        if _lock(run, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            os.environ[_TOKEN] = _end_jobs(folder, "Waiting for the jobs of a killed run to stop.")
+            atexit.register(_release, folder)
+        else:
+            (folder / _RUNNING).touch(exist_ok=False)
+            atexit.register(unlock, folder)
+            _remove_drafts(folder)
     except BlockingIOError:
         raise InputError(f"Another run is using {folder}. Wait for it to end.") from None
+    except FileExistsError:
+        raise InputError(
+            f"Another run is using {folder}, or one was killed. "
+            "If none is running, run this command with --unlock, and then without."
+        ) from None
     except OSError as error:
-        raise InputError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
-    try:
-        fcntl.flock(jobs, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        print("Waiting for the jobs of a killed run to stop.", file=sys.stderr, flush=True)
-        fcntl.flock(jobs, fcntl.LOCK_EX)
-    os.close(jobs)
-    if left_by_a_kill := list((folder / _SNAKEMAKE_LOCKS).glob("*.lock")):
-        remove_drafts(folder / "results")
-        remove_drafts(folder / "work")
-        for lock in left_by_a_kill:
-            lock.unlink()
+        reason = f"Cannot write to the folder {folder}: {error.strerror}."
+        raise InputError(NO_SPACE if lacks_space(error) else reason) from None
+
+
+def dismiss_jobs(folder: Path) -> None:
+    """They end within a moment, whatever they are doing."""
+    with suppress(OSError), (folder / _JOBS_LOCK).open("r+b") as jobs:
+        jobs.write(bytes(_TOKEN_BYTES))
+
+
+def _release(folder: Path) -> None:
+    with suppress(OSError):
+        _end_jobs(folder)
+
+
+def unlock(folder: Path) -> None:
+    (folder / _RUNNING).unlink(missing_ok=True)
 
 
 def join() -> None:
-    """For a job: end as soon as a later run claims the folder, which waits for that."""
+    """For a job: end as soon as its run does, or a later one claims the folder."""
     token = os.environ.get(_TOKEN)
     if token is None:
         return
@@ -73,18 +88,30 @@ def join() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def check_apart(inputs: Iterable[str], folder: Path) -> None:
-    """Snakemake deletes a result before it makes it anew."""
-    results = (folder / "results").resolve()
-    if among := [path for path in inputs if Path(path).resolve().is_relative_to(results)]:
-        raise InputError(
-            f"{listing(among, 3)} lies among the results, which a run replaces. "
-            "Copy it elsewhere, or run in another folder."
-        )
+def _end_jobs(folder: Path, notice: str = "") -> str:
+    """Wait until they have gone, and remove their drafts. Returns the token for new ones."""
+    token = os.urandom(_TOKEN_BYTES).hex()
+    jobs = os.open(folder / _JOBS_LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        os.pwrite(jobs, token.encode(), 0)
+        try:
+            fcntl.flock(jobs, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(notice, end="\n" * bool(notice), file=sys.stderr, flush=True)
+            fcntl.flock(jobs, fcntl.LOCK_EX)
+    finally:
+        os.close(jobs)
+    _remove_drafts(folder)
+    return token
+
+
+def _remove_drafts(folder: Path) -> None:
+    for part in (layout.RESULTS, layout.WORK):
+        remove_drafts(folder / part)
 
 
 def _lock(descriptor: int, how: int) -> bool:
-    """False on a file system without locks, as on some clusters."""
+    """False on a file system without locks."""
     try:
         fcntl.flock(descriptor, how)
     except BlockingIOError:

@@ -1,0 +1,9 @@
+from censusgrid.layout import TARGETS
+
+for target in TARGETS[:-1]:
+
+    rule:
+        name:
+            target
+        input:
+            study.target(target),

@@ -7,7 +7,8 @@ import pytest
 from censusgrid.cli import main
 from censusgrid.errors import InputError
 from censusgrid.publish.contents import Contents
-from censusgrid.workflow.startup import make_plan
+from censusgrid.workflow.invocation import Invocation
+from censusgrid.workflow.study import study_of
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +23,7 @@ def launched(tmp_path, monkeypatch):
 def test_the_demo_does_not_replace_a_study_after_a_forgotten_config(name, refused):
     Contents(name, {}, ["blend"], [2020], [100], {}, {}).save("results/study.json")
     with pytest.raises(InputError, match="results of 'town'") if refused else nullcontext():
-        assert make_plan([], {}, str).simulated
+        assert study_of(Invocation([], {})).simulated
 
 
 def test_the_demo_says_what_it_is(launched, capsys):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchmarks.bench import markdown
 from benchmarks.regressions.counties import Counties
+from censusgrid import layout
 from censusgrid.assess.moran import global_moran
 from censusgrid.assess.residuals import NEIGHBOURS
 from censusgrid.config.regressions import Regressions
@@ -18,7 +19,6 @@ from censusgrid.fit.regressions.bandwidth import best_bandwidth
 from censusgrid.fit.regressions.fitting import Rows
 from censusgrid.fit.regressions.model import CoefficientField
 from censusgrid.fit.task import Task
-from censusgrid import layout
 
 # Its rows for 2010, the one year that it shares with these counts.
 ARTICLE = {
@@ -31,7 +31,9 @@ ARTICLE_YEAR, YEARS, SPLITS = 2010, (2010, 2020), 10
 
 
 def beside_the_article(counties: Counties) -> str:
-    mapped = pd.read_csv(counties.folder / layout.fill(layout.TABLE, table="moran"), index_col=[0, 1])
+    mapped = pd.read_csv(
+        counties.folder / layout.fill(layout.TABLE, table="moran"), index_col=[0, 1]
+    )
     table = []
     for year in YEARS:
         rows = counties.rows(year)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from censusgrid import layout
 from censusgrid.census.pieces import Land
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
@@ -11,7 +12,6 @@ from censusgrid.covariates.stack import Stack
 from censusgrid.fit.regressions.fitting import Rows, training_rows
 from censusgrid.fit.regressions.model import RegressionModel
 from censusgrid.fit.task import Evidence
-from censusgrid import layout
 from censusgrid.layout import EVERY, fill
 
 

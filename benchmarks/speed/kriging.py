@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from pykrige.ok import OrdinaryKriging
 
+from censusgrid import layout
 from censusgrid.census.pieces import Land
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import open_store
 from censusgrid.krige.residuals import add_residuals
-from censusgrid import layout
 
 _PYKRIGE_POINTS = 3000
 _PYKRIGE_TARGETS = 50_000

@@ -1,1 +1,5 @@
-"""Census counts per administrative unit, as nested grids for several years."""
+"""Turn census counts per administrative unit into nested grids."""
+
+from censusgrid.layout import snakefile
+
+__all__ = ["snakefile"]

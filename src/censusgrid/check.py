@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from censusgrid.census.counts import read_year
+import numpy as np
+
+from censusgrid import layout
 from censusgrid.config.assessment import UnitsReference
 from censusgrid.config.catalogue import Extract, load_catalogue
 from censusgrid.config.covariates import (
@@ -18,8 +20,10 @@ from censusgrid.config.downloads import Download
 from censusgrid.config.fields import Section, nearest_year, order_of, undated
 from censusgrid.config.sources import Mask, Source
 from censusgrid.config.study import Study
+from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError, listing
+from censusgrid.pipeline import Prepared
 from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.availability import availability
 from censusgrid.retrieve.cache import Cache
@@ -30,7 +34,7 @@ from censusgrid.retrieve.orders import fetch_all, located
 from censusgrid.retrieve.rasters import open_scenes
 from censusgrid.retrieve.selection import Selection
 from censusgrid.retrieve.vectors import read_batches
-from censusgrid.survey import Survey, survey
+from censusgrid.steps.preparing import GRID, Counts, LayGrid
 
 _OnlyVectors = DensityCovariate | DistanceCovariate | BuildingsCovariate
 
@@ -44,9 +48,9 @@ def check(
     with tempfile.TemporaryDirectory() as scratch:
         checks = _Checks(study, Cache.from_environment(online), Path(scratch), say)
         laid = checks.census()
-        area = Area.of(laid.grid, laid.shapes()) if laid else None
+        area = Area.of(*laid) if laid else None
         if laid:
-            checks.layers(laid.grid)
+            checks.layers(laid[0])
         orders = study.orders()
         if whole_catalogue:
             orders |= _one_year_of_each(study)
@@ -77,21 +81,25 @@ class _Checks:
             self.problems += 1
             self.say(f"PROBLEM in {subject}: {error}")
 
-    def census(self) -> Survey | None:
+    def census(self) -> tuple[Grid, Shapes] | None:
         study, laid = self.study, None
         with self.about("census"):
             if not self._gather(study.census, may_download=self.cache.online):
                 self.say("census: not read, as it is yet to be downloaded. --online does so.")
                 return None
             census = located(study.census, self.run)
-            laid = survey(census, census.years, study.grid)
-            cells = sum(laid.grid.frame(window).cells for window in laid.grid.windows)
-            self.say(f"grid: {cells:,} cells of {laid.grid.finest} m")
+            steps = Prepared(study.model_copy(update={"census": census}), self.run)
+            grid = steps.get(GRID)
+            units = [
+                LayGrid().output(layout.POLYGONS, vintage=each) for each in steps.plan.outlines
+            ]
+            laid = grid, np.concatenate([each.shapes for each in steps.get(units)])
+            cells = sum(grid.frame(window).cells for window in grid.windows)
+            self.say(f"grid: {cells:,} cells of {grid.finest} m")
             for year in study.timeline.read:
                 with self.about(f"the counts of {year}"):
-                    rows, units = laid.of(year)
-                    counts = read_year(census.at(year), year, units.hierarchy, rows, study.control)
-                    tiers = (f"{len(tier.ids):,} of {tier.name}" for tier in units.hierarchy.tiers)
+                    counts = steps.get(Counts(year).output(layout.CENSUS))
+                    tiers = (f"{len(tier.ids):,} of {tier.name}" for tier in counts.hierarchy.tiers)
                     lines = [f"counts {year}: {', '.join(tiers)}", *dict.fromkeys(counts.notes)]
                     self.say("\n  ".join(lines))
         return laid

@@ -36,7 +36,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
         _profile(flag) if before == "--profile" else flag
         for before, flag in zip(["", *flags], flags, strict=False)
     ]
-    flags += ["--snakefile", str(layout.shipped("workflow") / "Snakefile")]
+    flags += ["--snakefile", layout.snakefile()]
     flags += ["--workflow-profile", str(layout.shipped("profiles") / "default")]
     flags += ["--directory", str(folder)]
     given = _parsed(flags)
@@ -47,7 +47,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
     if not (given.profile or given.executor):
         # Without a queue to spare, a limit on the rate of jobs would only hold up the exit.
-        flags += ["--max-jobs-per-timespan", ""]
+        flags += ["--max-jobs-per-timespan", "1000/0s"]
         flags += [] if given.cores or given.jobs else ["--cores", "all"]
     own_account = given.dryrun, given.verbose, given.logger, given.lint, given.report, given.unlock
     if brief := not any(own_account) and given.quiet is None:
@@ -65,7 +65,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
 
 
 def _naming(config: Path, folder: Path) -> Path:
-    """A config that names the study's file, which Snakemake's older YAML may not be able to read."""
+    """A config that names the study's file, since Snakemake's older YAML cannot read all."""
     text = json.dumps({"study": str(config.absolute())})
     path = folder / ".snakemake" / f"study-{hashlib.sha256(text.encode()).hexdigest()[:12]}.json"
     try:

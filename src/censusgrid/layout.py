@@ -98,3 +98,8 @@ def shipped(name: str) -> Path:
     package = Path(__file__).parent
     root = package / "shipped"
     return (root if root.exists() else package.parents[1]) / name
+
+
+def snakefile() -> str:
+    """The path of the workflow's Snakefile, for a Snakemake `module` block."""
+    return str(shipped("workflow") / "Snakefile")

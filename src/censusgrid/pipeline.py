@@ -1,6 +1,6 @@
 """Run a study's steps in this process, with all that passes between them in memory."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -61,7 +61,9 @@ class Prepared:
     @property
     def notes(self) -> list[str]:
         """What was repaired, filled or left out, in the inputs and in the grids written so far."""
-        needs = publishing.notes_on_methods(self._of_written) | publishing.notes_on_inputs(self.plan)
+        needs = publishing.notes_on_methods(self._of_written) | publishing.notes_on_inputs(
+            self.plan
+        )
         return [f"{subject}: {note}" for subject, each in self.get(needs).items() for note in each]
 
     def counts(self, method: str, fold: int | None = None) -> dict[int, Windowed]:

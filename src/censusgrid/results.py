@@ -16,9 +16,9 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from censusgrid.errors import InputError, listing
+from censusgrid.layout import CONTENTS
 from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
-from censusgrid.layout import CONTENTS
 
 Choice = TypeVar("Choice")
 

@@ -1,35 +1,23 @@
 """`--logger censusgrid`: a line per finished job, and for a failed one only the reason."""
 
 import logging
-import re
 import shutil
 import sys
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
-from snakemake_interface_logger_plugins.settings import LogHandlerSettingsBase
 
 from censusgrid.errors import NO_SPACE, NO_SPACE_CODES
-from censusgrid.workflow.closing import show_summary
-from censusgrid.layout import TARGETS
 
 _UNINFORMATIVE_WILDCARDS = {"all", "0"}
 _NO_ROOM_FOR_A_LOG_BYTES = 2**16
-
-
-@dataclass
-class LogHandlerSettings(LogHandlerSettingsBase):
-    summary: bool = field(
-        default=False, metadata={"help": "Repeat the summary if there is nothing to do."}
-    )
+# The failed job's own event follows these.
+_EXIT_STATUS_ERRORS = {"CalledProcessError", "RuleException", "SpawnedJobError"}
 
 
 class LogHandler(LogHandlerBase):
-    settings: LogHandlerSettings
-
     writes_to_stream = True
     writes_to_file = False
     has_filter = True
@@ -54,17 +42,13 @@ class LogHandler(LogHandlerBase):
             _say(f"{fields['done']:>3}/{fields['total']:<3} {self._finished}")
             self._finished = ""
         elif event == LogEvent.JOB_ERROR:
-            self._explain(fields["rule_name"], fields["log"])
-        elif event == LogEvent.GROUP_ERROR:
-            for job in fields["job_error_info"]:
-                self._explain(job["name"], job["log"])
-        elif message.startswith("Nothing to be done"):
-            _say("Everything is up to date.")
-            if self.settings.summary:
-                show_summary()
-        elif unknown := re.search(r"No rule to produce (.+) \(if you use", message):
-            _say(f"There is no target '{unknown[1]}'. The targets are {', '.join(TARGETS)}.")
-        elif record.levelno < logging.ERROR or self._reasons or _is_exit_status(message):
+            self._explain(fields["rule_name"], fields["log"], fields["rule_msg"])
+        elif (
+            record.levelno < logging.ERROR
+            or self._reasons
+            or event == LogEvent.GROUP_ERROR
+            or fields.get("exception") in _EXIT_STATUS_ERRORS
+        ):
             return
         elif any(f"[Errno {code}]" in message for code in NO_SPACE_CODES):
             self._reasons.add(NO_SPACE)
@@ -72,9 +56,11 @@ class LogHandler(LogHandlerBase):
         else:
             _say(message)
 
-    def _explain(self, rule: str, logs: list[str]) -> None:
+    def _explain(self, rule: str, logs: list[str], verdict: str | None) -> None:
+        """`verdict` is the executor's, such as why Slurm refused or ended the job."""
         files = [Path(log) for log in logs if Path(log).exists()]
         reason = "".join(file.read_text(encoding="utf-8") for file in files).strip()
+        reason = reason or (verdict or "").strip()
         if not reason and (
             NO_SPACE in self._reasons or shutil.disk_usage(".").free < _NO_ROOM_FOR_A_LOG_BYTES
         ):
@@ -93,10 +79,6 @@ def _label(rule: str, wildcards: dict[str, str]) -> str:
         elif value not in _UNINFORMATIVE_WILDCARDS:
             parts.append(f"{value} m" if name == "resolution" else value)
     return " ".join(parts)
-
-
-def _is_exit_status(message: str) -> bool:
-    return "CalledProcessError" in message
 
 
 def _say(text: str) -> None:

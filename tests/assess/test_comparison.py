@@ -60,7 +60,7 @@ def compared(folder, settings, values, pixel=100, validated=True, window_cells=N
     year, folds, scores = prepared.years[2020], None, []
     if validated:
         folds = assign_folds({2020: year.census}, {2020: year.polygons}, 3, 0)[2020]
-        counts = [prepared.counts("areal", {2020: folds.knowledge_without(k)}) for k in range(3)]
+        counts = [prepared.counts("areal", k) for k in range(3)]
         scores = score_held_out("areal", 2020, year.land, folds, [each[2020] for each in counts])
     grids = {"areal": prepared.write("areal")[2020]}
     ours = Ours(2020, year.census.knowledge().control, grids, folds, scores)

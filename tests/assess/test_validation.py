@@ -28,10 +28,6 @@ def folds_of(prepared):
     )
 
 
-def without(folds, fold):
-    return {year: each.knowledge_without(fold) for year, each in folds.items()}
-
-
 @pytest.fixture(scope="module", params=CASES)
 def true_and_scrambled(request, tmp_path_factory):
     """The raw tables are rewritten with each group's people of fold 0 dealt out anew."""
@@ -57,13 +53,11 @@ def true_and_scrambled(request, tmp_path_factory):
 def test_scrambling_hidden_counts_leaves_their_folds_prediction_unchanged(
     true_and_scrambled, method
 ):
-    np.testing.assert_equal(
-        *(each.counts(method, without(folds_of(each), 0)) for each in true_and_scrambled)
-    )
+    np.testing.assert_equal(*(each.counts(method, 0) for each in true_and_scrambled))
 
 
 def test_the_scrambling_does_reach_the_other_folds(true_and_scrambled):
-    one, other = (each.counts("mlr", without(folds_of(each), 1)) for each in true_and_scrambled)
+    one, other = (each.counts("mlr", 1) for each in true_and_scrambled)
     assert not np.array_equal(one[2020][0]["count"], other[2020][0]["count"])
 
 
@@ -93,7 +87,7 @@ def row_of_units(folder, counts, width=200):
 
 def held_out(prepared):
     folds = folds_of(prepared)
-    counts = [prepared.counts("areal", without(folds, fold))[2020] for fold in range(3)]
+    counts = [prepared.counts("areal", fold)[2020] for fold in range(3)]
     return score_held_out("areal", 2020, prepared.years[2020].land, folds[2020], counts)
 
 

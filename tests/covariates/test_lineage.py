@@ -14,7 +14,6 @@ from pydantic import ValidationError
 
 from censusgrid.assess.folds import Folds
 from censusgrid.core.files import load
-from censusgrid.plan import covariate_vintage
 
 RAW = {"kind": "raster", "path": "a.tif"}
 
@@ -70,7 +69,7 @@ def test_each_input_takes_the_year_nearest_to_the_study_year(town):
     prepared = town.prepare(covariates, years=[2016])
     layers = read_all(prepared.years[2016].covariates, prepared.years[2016].land.grid)
     assert_allclose([layers["both"], layers["bands"]], 2015)
-    assert covariate_vintage(prepared.study, "alone", 2016) == "2020"
+    assert prepared.plan.covariate_vintage("alone", 2016) == "2020"
 
 
 def test_the_density_type_shows_nothing_of_hidden_counts(town):
@@ -79,13 +78,11 @@ def test_the_density_type_shows_nothing_of_hidden_counts(town):
     knowledge = year.census.knowledge()
     folds = Folds(knowledge, group=np.array([0, 0, 1, 1]), fold=np.array([0, 0, 1, 1]))
     views = [knowledge, folds.knowledge_without(0), folds.knowledge_without(1)]
-    stacks = [prepared.predictors(2020, view) for view in views]
     # Units hold 20,000, 100, 1,000 and 4,000 per km²; their districts 10,050 and 2,500.
-    for stack, types in zip(stacks, [[1, 0, 0, 1], [1, 1, 0, 1], [1, 0, 0, 0]], strict=True):
-        assert_array_equal(
-            read_all(stack, year.land.grid)["dense"], np.tile(np.repeat(types, 10), (30, 1))
-        )
-    assert not year.covariates.layers
+    for view, types in zip(views, [[1, 0, 0, 1], [1, 1, 0, 1], [1, 0, 0, 0]], strict=True):
+        drawn = renderer(prepared.study.covariates["dense"], year.land.grid, year.land, view)
+        assert_array_equal(drawn.render(0)[0], np.tile(np.repeat(types, 10), (30, 1)))
+    assert list(year.covariates.layers) == ["dense"]
 
 
 def run(town, settings, *targets):

@@ -8,7 +8,8 @@ from builders.geodata import read_band
 from builders.runs import REPOSITORY, censusgrid_run
 
 from censusgrid.errors import InputError
-from censusgrid.workflow.startup import make_plan
+from censusgrid.workflow.invocation import Invocation
+from censusgrid.workflow.study import study_of
 
 CONFIG = REPOSITORY / "config" / "examples" / "simulated_25m.yaml"
 
@@ -35,4 +36,4 @@ def test_the_25_m_study_runs_offline(tmp_path):
 @pytest.mark.parametrize("configs", [[], [CONFIG]])
 def test_the_simulation_never_claims_a_users_file_as_its_output(tmp_path, configs):
     with pytest.raises(InputError, match=r"mine\.gpkg"):
-        make_plan(configs, {"mask": {"path": str(tmp_path / "mine.gpkg")}}, str)
+        study_of(Invocation(configs, {"mask": {"path": str(tmp_path / "mine.gpkg")}}))

@@ -14,7 +14,7 @@ KILLED = -signal.SIGKILL
 AWKWARD_NAME = "南京 'a' \"b\" $(touch c); d"
 TARGETS = "covariates", "grids", "tables"
 MOMENTS = [
-    r"write .*/locks/0\.output\.lock",
+    "write .*receipts/counts/2020.json",
     "write incomplete of work/grid.json",
     "rename work/units/2020/hierarchy.pickle",
     "write metadata of work/grid.json",
@@ -29,10 +29,10 @@ MOMENTS = [
     "rename work/covariates/lights/all.pickle",
     "write metadata of work/summaries/.*",
     "rename work/methods/.*/findings.pickle",
-    "write metadata of work/methods/.*/trend-0.zip",
-    "rename work/methods/.*/kriged-0.zip",
-    "remove work/methods/.*/(trend|kriged)-0.zip",
-    "rename work/methods/.*/counts-0.zip",
+    "write metadata of work/methods/.*/trend-0.windows",
+    "rename work/methods/.*/kriged-0.windows",
+    "remove work/methods/.*/(trend|kriged)-0.windows",
+    "rename work/methods/.*/counts-0.windows",
     "remove results/grids/.*plain.*",
     "rename results/grids/rfrk/2020/500m.tif",
     "rename work/totals/.*",
@@ -141,7 +141,7 @@ def test_a_full_disk_is_named_and_leaves_no_result(tmp_path, start):
     config = two_units(tmp_path, covariates={"灯光": {"kind": "raster", "path": "a.tif"}})
     folder, targets = tmp_path / "run", ["covariates", "grids", "--keep-going"]
     # First Snakemake itself has no room, then a store, then the GeoTIFFs.
-    for place in (".*/locks", "logs/(covariate|mask)", "logs/(covariate|write_grids)"):
+    for place in ("receipts", "logs/(covariate|mask)", "logs/(covariate|write_grids)"):
         output = start(config, folder, *targets, wires={f"write {place}/.*": "fill_disk"}).output(1)
         assert "The disk is full" in output
         assert "Traceback" not in output

@@ -29,7 +29,8 @@ from censusgrid.fit.learners.zones import log_density
 from censusgrid.fit.registry import METHODS
 from censusgrid.fit.task import Task
 from censusgrid.publish import tables
-from censusgrid.workflow import fingerprint
+from censusgrid.steps.preparing import Counts
+from censusgrid.workflow import recipes
 
 FOUR = ["dasymetric_rf", "xgboost", "cubist", "stack"]
 SMALL = Learners(trees=20, rounds=40, rate=0.2, committees=2, folds=3)
@@ -198,10 +199,10 @@ def test_without_cubist_a_config_that_needs_it_is_refused(town, monkeypatch):
 @pytest.mark.parametrize("library", ["xgboost", "cubist"])
 def test_a_new_version_of_a_learner_refits_only_what_uses_it(monkeypatch, library):
     def digests():
-        fingerprint.code_digest.cache_clear()
-        fingerprint._special_versions.cache_clear()
+        recipes._code_digest.cache_clear()
+        recipes._file_digest.cache_clear()
         modules = {name: METHODS[name].module for name in [*FOUR, "rfrk", "blend"]}
-        return {(name, fingerprint.code_digest("fit", each)) for name, each in modules.items()}
+        return {(name, recipes.recipe(Counts(0), {}, [each])) for name, each in modules.items()}
 
     installed = metadata.distributions
     with monkeypatch.context() as patch:

@@ -18,6 +18,7 @@ from censusgrid.config.study import Study
 from censusgrid.errors import InputError
 from censusgrid.fit.neural.features import Features
 from censusgrid.fit.neural.learning import Deviance
+from censusgrid.pipeline import prepare
 
 METHODS = ["neural", "neural_staged"]
 CELLS, EDGE = 48, 8
@@ -145,10 +146,8 @@ def test_a_grid_in_degrees_teaches_the_same(town):
 def test_a_large_grid_is_sampled_alike_on_any_number_of_threads(town):
     prepared = town.taught(TRUTH)
     settings = prepared.study.neural_staged.model_copy(update={"sample": 1000})
-    prepared = replace(
-        prepared, study=prepared.study.model_copy(update={"neural_staged": settings})
-    )
-    one, two = (grid_of(replace(prepared, threads=each), "neural_staged") for each in (1, 2))
+    study = prepared.study.model_copy(update={"neural_staged": settings})
+    one, two = (grid_of(prepare(study, prepared.folder, each), "neural_staged") for each in (1, 2))
     assert one.tobytes() == two.tobytes()
     assert misplaced_in_the_east(one) < 0.05
 

@@ -17,7 +17,7 @@ from builders.geodata import (
 from builders.studies import prepare_units
 from builders.towns import random_town
 
-from censusgrid import pipeline
+from censusgrid.fit import running
 from censusgrid.fit.registry import BASELINE, METHODS
 
 
@@ -35,14 +35,14 @@ def town(tmp_path_factory):
 @pytest.fixture
 def findings(monkeypatch):
     """Of every step that the pipeline fits."""
-    steps, fit = [], pipeline.fit
+    steps, fit = [], running.fit
 
     def recording(method, task):
         result = fit(method, task)
         steps.append(result.findings)
         return result
 
-    monkeypatch.setattr(pipeline, "fit", recording)
+    monkeypatch.setattr(running, "fit", recording)
     return steps
 
 

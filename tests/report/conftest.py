@@ -7,13 +7,10 @@ from builders.reports import town_with_features
 from builders.runs import censusgrid_run, write_config
 from builders.towns import random_town
 
-from censusgrid.workflow.report import report_inputs, report_params
-from censusgrid.workflow.report_results import results_of
-from censusgrid.workflow.startup import make_plan
-
-
-class Named(dict):
-    __getattr__ = dict.__getitem__
+from censusgrid.steps.publishing import WriteReport
+from censusgrid.workflow.invocation import Invocation
+from censusgrid.workflow.job import needs_of
+from censusgrid.workflow.rules import Run
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +62,5 @@ def finished(town, *targets):
 def read(run):
     """As the report's job does."""
     with contextlib.chdir(run.folder):
-        plan = make_plan([run.config], {}, lambda: "work/grid.json")
-        params = SimpleNamespace(study=report_params(plan))
-        yield results_of(SimpleNamespace(input=Named(report_inputs(plan)), params=params))
+        study = Run(Invocation([run.config], {}, is_dry=True), lambda: "work/grid.json")
+        yield needs_of(study.work(WriteReport)({}, None))["results"]

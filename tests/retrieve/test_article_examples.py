@@ -10,8 +10,8 @@ from derived_town import read_all
 from open_services import TOWN, write_town
 
 from censusgrid.config.loading import load_study, read_settings
-from censusgrid.pipeline import prepare
 from censusgrid.layout import shipped
+from censusgrid.pipeline import prepare
 
 
 def predictors(name, folder, server):
@@ -22,7 +22,7 @@ def predictors(name, folder, server):
     layers = {key: settings.get(key) for key in ("covariates", "mask")}
     prepared = prepare(load_study(write_town(folder, server, **layers)[0]), folder)
     year = prepared.years[2020]
-    return read_all(prepared.predictors(2020, year.census.knowledge()), year.land.grid)
+    return read_all(year.covariates, year.land.grid)
 
 
 def assert_everywhere(values, expected):

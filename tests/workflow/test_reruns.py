@@ -18,7 +18,7 @@ from builders.runs import (
 )
 from builders.towns import random_town
 
-PUBLISHING = {"list_contents", "write_tables", "report", "write_bundle"}
+PUBLISHING = {"list_contents", "write_tables", "write_report", "write_bundle"}
 SCORING = {"score_census", "write_residuals", *PUBLISHING}
 FROM_FIT = {"fit", "predict", "krige", "correct", "write_grids", *SCORING}
 FROM_COVARIATE = {"covariate", "summarise", *FROM_FIT}

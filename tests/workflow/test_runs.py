@@ -126,7 +126,7 @@ def test_each_step_reports_its_fit_and_importances(tiled):
 
 def test_no_temporary_file_is_left(tiled):
     files = [name for folder in ("work", "results") for name in write_times(tiled / folder)]
-    assert "methods/rfrk/all/100m/2020/counts-1.zip" in files
+    assert "methods/rfrk/all/100m/2020/counts-1.windows" in files
     marks = ("trend-", "kriged-", "/.unfinished", "/0/100m/2020/counts")
     assert not [name for name in files if any(mark in f"/{name}" for mark in marks)]
 

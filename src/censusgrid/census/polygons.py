@@ -18,7 +18,7 @@ _FEW_SHAPES = 16
 _OVERLAY_VERTICES = 50_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Polygons:
     """A unit may have several shapes. Sums join them, so they are never dissolved."""
 

@@ -18,7 +18,6 @@ from pydantic import (
     ValidationInfo,
 )
 
-
 T = TypeVar("T")
 
 _FILE_KEYS = "path", "boundaries"

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from censusgrid import layout
 from censusgrid.core.files import replacing
 from censusgrid.errors import InputError
-from censusgrid import layout
 
 FILE_NAME = "study.json"
 FORMAT = 1

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Grid
@@ -19,8 +20,8 @@ Row = Mapping[str, str]
 @dataclass(frozen=True)
 class CensusYear:
     counts: YearCounts
-    polygons: str | Path
-    """The file of the units' shapes, which years may share."""
+    polygons: Polygons
+    """The units' shapes, which years may share."""
     unit_area: Floats
     held_out: Floats | None
     """The published method's estimate per training zone; NaN for one that was never hidden."""
@@ -45,8 +46,8 @@ class Results:
     """The years without a census, each with the two that its counts come from."""
     count_notes: Mapping[int, Sequence[str]]
     """By year, including the censuses that are read but not mapped."""
-    differences: Mapping[tuple[str, int], str | Path]
-    """Folders, by product and year."""
+    differences: Mapping[tuple[str, int], Sequence[Path]]
+    """By product and year, a raster for each resolution that can be compared."""
     sdg_cells: str | Path | None
     built_years: Sequence[int]
     """Of the built-up land in SDG 11.3.1, which may differ from those of its counts."""

@@ -1,16 +1,15 @@
 """The zones of a census, named and drawn on a raster, whose size is the same for any number."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import shapely
 from rasterio import Affine
 from rasterio.features import rasterize
 
+from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts, Zones
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio
-from censusgrid.core.files import load
 from censusgrid.core.grid import Frame
 from censusgrid.report.results import CensusYear
 
@@ -35,8 +34,7 @@ class ZoneMap:
         return ratio(self.count, self.area)
 
 
-def unit_labels(polygons_file: str | Path, frame: Frame) -> Ints:
-    polygons = load(polygons_file)
+def unit_labels(polygons: Polygons, frame: Frame) -> Ints:
     shapes = shapely.simplify(polygons.shapes, frame.size / 4, preserve_topology=False)
     # Units smaller than a pixel collapse, and a city of them would be a hole.
     shapes = np.where(shapely.is_empty(shapes), shapely.envelope(polygons.shapes), shapes)

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from censusgrid.config.catalogue import Extract
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Section, order_of
+from censusgrid.config.fields import Section
+from censusgrid.layout import FETCHED_FILES, fill
 from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.cache import Cache
 from censusgrid.retrieve.downloads import fetch_download
 from censusgrid.retrieve.extracts import fetch_extract
-from censusgrid.layout import FETCHED_FILES, fill
 
 S = TypeVar("S", bound=Section)
 
@@ -30,6 +30,5 @@ def fetch_all(
 
 def located(section: S, run: Path) -> S:
     """The section as a job in the folder `run` sees it."""
-    if not any(map(order_of, section.files())):
-        return section
-    return section.model_validate_json(section.model_dump_json(), context={"folder": run})
+    keys = section.order_keys()
+    return section.located({key: run / fill(FETCHED_FILES, order=key) for key in keys})

@@ -84,7 +84,9 @@ class Step:
     @classmethod
     def label(cls, values: Mapping[str, object]) -> str:
         """What its log and its receipt are called, given its fields."""
-        parts = (f"{value}m" if name == "resolution" else str(value) for name, value in values.items())
+        parts = (
+            f"{value}m" if name == "resolution" else str(value) for name, value in values.items()
+        )
         return f"{cls.rule()}/{'-'.join(parts)}".rstrip("/")
 
     @classmethod

@@ -299,15 +299,24 @@ class Krige(OnTile):
             "known": knowledge(plan, self.year, self.fold),
             "trend": Predict.over(plan, layout.TREND, *self.stage),
             "findings": Fit.of(plan, *self.stage).output(layout.FINDINGS),
+            "variogram": getattr(plan.settings_of(self.method), "variogram", None),
         }
 
     def run(
-        self, job: Job, land: Land, known: Knowledge, trend: Windowed, findings: Findings
+        self,
+        job: Job,
+        land: Land,
+        known: Knowledge,
+        trend: Windowed,
+        findings: Findings,
+        variogram: str | None,
     ) -> None:
         from censusgrid.krige.residuals import add_residuals
+        from censusgrid.krige.variogram import DEFAULT_MODEL
 
         residuals, windows = findings.zone_residuals.get(self.year), land.grid.tiles[self.tile]
-        densities = add_residuals(land, known, trend, residuals, self.resolution, windows)
+        model = variogram or DEFAULT_MODEL
+        densities = add_residuals(land, known, trend, residuals, self.resolution, windows, model)
         job.keep(layout.KRIGED, densities)
         job.keep(layout.VARIOGRAM, densities.variogram)
 

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from censusgrid.core.store import Windowed
     from censusgrid.correct.totals import Total
     from censusgrid.fit.findings import Findings
-    from censusgrid.fit.task import Model
     from censusgrid.plan import Plan
     from censusgrid.report.results import CensusYear, Results
 
@@ -439,7 +438,9 @@ class WriteReport(Step):
                 for step in comparisons(plan)
             },
             "sdg_cells": Sdg().output(layout.SDG_CELL_RASTER) if study.sdg else None,
-            "built_years": study.sdg.built_period(study.covariates, study.years) if study.sdg else (),
+            "built_years": study.sdg.built_period(study.covariates, study.years)
+            if study.sdg
+            else (),
             "coefficients": {
                 method: WriteCoefficients(method, last).output(layout.COEFFICIENTS)
                 for method in study.methods

@@ -301,6 +301,9 @@ class Sdg(Step):
         )
         by_unit, by_cell, by_class, raster = map(job.path, self.makes)
         levels = [job.path(layout.SDG_LEVEL_RASTER, level=tier.name) for tier in hierarchy.tiers]
-        files, indicator = SdgFiles(by_unit, by_cell, by_class, raster, levels), Indicator(settings, *dates)
+        files, indicator = (
+            SdgFiles(by_unit, by_cell, by_class, raster, levels),
+            Indicator(settings, *dates),
+        )
         notes = write_sdg(indicator, start, end, hierarchy, files, variable, tags, job.threads)
         job.keep(layout.SDG_NOTES, notes)

@@ -15,7 +15,7 @@ from censusgrid import layout
 @dataclass(frozen=True)
 class Invocation:
     configfiles: list[Path]
-    """A config's paths start at its own folder, and Snakemake's YAML 1.1 reads the id NO as false."""
+    """Paths start at a config's own folder, and Snakemake's YAML 1.1 reads the id NO as false."""
     settings: Mapping[str, Any]
     """Those of `--config`, or all that a `module` block passes."""
     folder: Path = Path()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.core.files import DRAFT_PREFIX, load, save
+from censusgrid.core.files import DRAFT_PREFIX, load, put_in_place, save
 from censusgrid.core.grid import Grid
 from censusgrid.errors import NO_SPACE, BrokenPromiseError, InputError, lacks_space, listing
 from censusgrid.steps.graph import OwnFile, files_in, resolved
@@ -103,7 +103,9 @@ class _JobOnDisk:
         (target := self.path(folder)).mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as draft:
             yield Path(draft)
-            files = [file.replace(target / file.name) for file in sorted(Path(draft).iterdir())]
+            files = [target / name for name in sorted(each.name for each in Path(draft).iterdir())]
+            for file in files:
+                put_in_place(Path(draft, file.name), file)
         self.added += [file.relative_to(self.work.folder).as_posix() for file in files]
         self.keep(listed, files)
 

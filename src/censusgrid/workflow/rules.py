@@ -18,7 +18,6 @@ from censusgrid.core.grid import Grid
 from censusgrid.errors import InputError
 from censusgrid.plan import Plan
 from censusgrid.steps.graph import Output, OwnFile, Step, files_in
-from censusgrid.steps.mapping import OnTile, Predict
 from censusgrid.steps.preparing import GRID
 from censusgrid.steps.targets import STEPS, files_of
 from censusgrid.workflow import lock
@@ -132,18 +131,6 @@ class Run:
 
         return estimate
 
-    def group(self, kind: type[Step]) -> Callable[[Any], str | None] | None:
-        """On a cluster, short jobs that follow each other on one tile wait in the queue once.
-
-        Jobs that need other tiles' results between them must stay apart, or they would deadlock.
-        """
-
-        def name(wildcards: Any) -> str | None:
-            follows = _step(kind, wildcards).coarser(self.plan) and kind is not Predict
-            return "step_" + "_".join(wildcards) if follows or len(self.plan.tiles()) == 1 else None
-
-        return name if issubclass(kind, OnTile) else None
-
     def close(self) -> None:
         if _time(self.folder / layout.SUMMARY) != self._summary_time:
             show_summary(self.folder)
@@ -209,7 +196,9 @@ def show_summary(folder: Path) -> None:
 
 def _step(kind: type[Step], wildcards: Any) -> Any:
     numbers = {name for name, pattern in _WILDCARDS.items() if pattern == _NUMBER}
-    return kind(**{name: int(each) if name in numbers else each for name, each in wildcards.items()})
+    return kind(
+        **{name: int(each) if name in numbers else each for name, each in wildcards.items()}
+    )
 
 
 def _time(path: Path) -> int:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -68,7 +67,7 @@ def _table(results: Results, rows: Sequence[Row]) -> Table:
 def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
     """Both versions of a product, on one scale."""
     results, year, resolution = map_data.results, int(row["year"]), int(row["resolution"])
-    path = Path(results.differences[row["product"], year], f"{resolution}m.tif")
+    path = results.differences[row["product"], year][0].with_name(f"{resolution}m.tif")
     factor = math.ceil(map_data.size / resolution)
     frame, densities = frame_of(results.grid, factor * resolution), {}
     for version, band in _BANDS.items():

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from censusgrid.assess.folds import Folds
 from censusgrid.core.files import load
+from censusgrid.covariates.density_type import renderer
 
 RAW = {"kind": "raster", "path": "a.tif"}
 

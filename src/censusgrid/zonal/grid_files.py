@@ -15,9 +15,9 @@ from rasterio.windows import Window
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError, listing
+from censusgrid.layout import OUTLINE, fill, within_results
 from censusgrid.publish.columns import band_names
 from censusgrid.publish.contents import FILE_NAME, Contents
-from censusgrid.layout import OUTLINE, fill, within_results
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -28,7 +28,7 @@ from censusgrid.retrieve.area import Area
 from censusgrid.retrieve.availability import availability
 from censusgrid.retrieve.cache import Cache
 from censusgrid.retrieve.downloads import at_hand, remotes_of
-from censusgrid.retrieve.formats import is_vector, with_sidecars
+from censusgrid.retrieve.formats import check_exist, is_vector
 from censusgrid.retrieve.labels import column
 from censusgrid.retrieve.orders import fetch_all, located
 from censusgrid.retrieve.rasters import open_scenes
@@ -124,7 +124,7 @@ class _Checks:
     def _gather(self, section: Section, may_download: bool) -> bool:
         """Put the section's files in place, if that can be done."""
         files = (path for year in self.study.years for path in section.at(year).files())
-        with_sidecars(path for path in files if not order_of(path))
+        check_exist(path for path in files if not order_of(path))
         orders = self.study.orders(section)
         for order in orders.values():
             if not isinstance(order, Download):

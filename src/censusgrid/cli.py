@@ -1,6 +1,7 @@
 """The `censusgrid` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -30,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     run.add_argument("-c", "--configfile", type=Path, help="default: a simulated city")
     run.add_argument("-d", "--directory", type=Path, default=Path(), help="where results go")
+    run.add_argument(
+        "--refresh", action="store_true", help="download again all that has no checksum"
+    )
     run.set_defaults(command=_run)
 
     init = commands.add_parser(
@@ -88,6 +92,8 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
         if rest and rest[0].endswith((".yaml", ".yml")):
             raise InputError(f"Name the config with -c, as in: censusgrid run -c {rest[0]}")
         print("No config was given with -c, so this maps the simulated city.", file=sys.stderr)
+    if arguments.refresh:
+        os.environ["CENSUSGRID_REFRESH"] = "1"
     launch(arguments.configfile, arguments.directory, rest)
 
 

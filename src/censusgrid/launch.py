@@ -2,14 +2,15 @@
 
 import gc
 import hashlib
+import io
 import json
 import logging
 import os
 import signal
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 
 from censusgrid import layout
@@ -25,7 +26,8 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     """Run Snakemake in this process, which it ends."""
     # Imports make no garbage worth collecting, and looking for it is a fifth of the start-up.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    from snakemake.cli import main
+    from snakemake.cli import args_to_api
+    from snakemake.exceptions import print_exception
 
     folder = folder.resolve()
     # Jobs run in the study's folder, but the user means a path from this one.
@@ -39,7 +41,7 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     flags += ["--snakefile", layout.snakefile()]
     flags += ["--workflow-profile", str(layout.shipped("profiles") / "default")]
     flags += ["--directory", str(folder)]
-    given = _parsed(flags)
+    given = _parsed(flags)[1]
     if not (given.dryrun or given.unlock):
         lock.claim(folder)
     if config is not None:
@@ -55,13 +57,18 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
         # On a full disk, each line for Snakemake's log file would add a traceback.
         logging.raiseExceptions = False
     logs = _log_times(folder)
+    parser, arguments = _parsed(flags)
     try:
         with _interruptible(folder):
-            main(flags)
-    except SystemExit as end:
-        if not end.code and brief and _log_times(folder) == logs:
-            _say_up_to_date(given, folder)
-        raise
+            succeeded = args_to_api(arguments, parser)
+    except Exception as error:
+        if lacks_space(error):
+            raise InputError(NO_SPACE) from None
+        print_exception(error)
+        succeeded = False
+    if succeeded and brief and _log_times(folder) == logs:
+        _say_up_to_date(given, folder)
+    sys.exit(0 if succeeded else 1)
 
 
 def _naming(config: Path, folder: Path) -> Path:
@@ -120,21 +127,24 @@ def _interruptible(folder: Path) -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def _parsed(flags: list[str]) -> Namespace:
+def _parsed(flags: list[str]) -> tuple[ArgumentParser, Namespace]:
     """Without the hundreds of lines of usage that Snakemake prints for a wrong flag."""
-    from snakemake.cli import get_argument_parser
+    from snakemake.cli import parse_args
 
-    def refuse(message: str) -> None:
-        raise InputError(f"censusgrid run: {message}. See `snakemake --help` for flags.")
-
-    parser = get_argument_parser()
-    parser.error = refuse
-    given: Namespace = parser.parse_args(flags)
+    printed = io.StringIO()
+    try:
+        with redirect_stderr(printed):
+            parser, given = parse_args(flags)
+    except SystemExit as stop:
+        if not stop.code:
+            raise
+        reason = printed.getvalue().strip().splitlines()[-1].split(": ", 2)[-1].rstrip(".")
+        raise InputError(f"censusgrid run: {reason}. See `snakemake --help` for flags.") from None
     for target in given.targets or []:
         if target not in layout.TARGETS and "/" not in target and not _is_step(target):
             known = ", ".join(layout.TARGETS)
             raise InputError(f"There is no target '{target}'. The targets are {known}.")
-    return given
+    return parser, given
 
 
 def _is_step(name: str) -> bool:

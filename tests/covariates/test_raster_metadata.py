@@ -61,7 +61,7 @@ def test_each_file_and_band_is_unpacked_before_dates_are_combined(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "expected"),
-    [({}, 55), ({"scale": 2}, 205), ({"offset": -1}, 49), ({"scale": 0.5, "offset": 5}, 55)],
+    [({}, 55), ({"scale": 1}, 105), ({"offset": 0}, 50), ({"scale": 0.5, "offset": 5}, 55)],
 )
 def test_the_configs_scale_and_offset_each_replace_the_files(tmp_path, settings, expected):
     path = packed(tmp_path / "a.tif", [100], [0.5], [5])

@@ -5,7 +5,7 @@ from censusgrid.steps.preparing import LayGrid
 # The tiles follow from the boundaries, so the jobs per tile are known only after this one.
 checkpoint lay_grid:
     input:
-        *study.inputs(LayGrid),
+        study.inputs(LayGrid),
     output:
         study.outputs(LayGrid),
     log:
@@ -29,7 +29,7 @@ for step in study.steps:
             name:
                 step.rule()
             input:
-                *study.inputs(step),
+                study.inputs(step),
             output:
                 study.outputs(step),
             log:

@@ -11,8 +11,8 @@ from censusgrid.config.sources import Source
 class ComparedProduct(Source):
     """Someone else's raster of counts per cell, such as WorldPop."""
 
-    scale: PositiveFloat = 1.0
-    """Multiplies the stored values."""
+    scale: PositiveFloat | None = None
+    """Multiplies the stored values. Default: the scale that each file states, or 1."""
     gaps: Literal["unknown", "empty"] = "unknown"
     """Whether land without data is left out, or has nobody on it. With `source`: `empty`."""
 

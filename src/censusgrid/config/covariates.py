@@ -32,18 +32,12 @@ class RasterCovariate(Layered):
     """A level, such as lights or NDVI: averaged, or interpolated from a coarser raster."""
 
     kind: Literal["raster"]
-    scale: float = 1.0
-    """Multiplies the stored values."""
-    offset: float = 0.0
-    """Is added after `scale`."""
 
 
 class CountCovariate(Layered):
     """A total per cell, such as buildings: shared out by exact overlap, so sums are kept."""
 
     kind: Literal["count"]
-    scale: float = 1.0
-    """Multiplies the stored values."""
     fill: Literal["nearest"] | float = 0.0
     """What a cell without data takes. Anything but 0 adds to the sum."""
 
@@ -139,11 +133,6 @@ class BuildingsCovariate(Layered):
 
 class Band(Source):
     """One quantity of a product that has several."""
-
-    scale: float = 1.0
-    """Multiplies the stored values."""
-    offset: float = 0.0
-    """Is added after `scale`."""
 
 
 class BandsCovariate(AnyKind):

@@ -89,8 +89,10 @@ class Source(FileOptions):
 
     def packing(self, scale: float, offset: float) -> tuple[float, float]:
         """The scale and offset to apply, given those that a file states."""
-        given = self.model_dump(include={"scale", "offset"}, exclude_defaults=True)
-        return given.get("scale", scale), given.get("offset", offset)
+        return (
+            scale if self.scale is None else self.scale,
+            offset if self.offset is None else self.offset,
+        )
 
     def flags_file(self, path: str) -> str:
         """The file that holds the quality flags of this one."""

@@ -10,14 +10,14 @@ from censusgrid.config.fields import order_of
 from censusgrid.config.portable import Use
 from censusgrid.publish.csv_files import Table
 from censusgrid.retrieve.cache import checksum
-from censusgrid.retrieve.formats import with_sidecars
+from censusgrid.retrieve.formats import files_behind
 from censusgrid.retrieve.provenance import records_of
 
 _File = tuple[str, int, str, str]
 """Its name, size, checksum and URL."""
 
 
-def inputs_table(uses: Sequence[Use], downloads: Mapping[str, str], catalogue: Catalogue) -> Table:
+def inputs_table(uses: Sequence[Use], downloads: Mapping[str, Path], catalogue: Catalogue) -> Table:
     """`downloads` has the folder of each order that the study's years needed."""
     yield ["input", "file", "bytes", "sha256", "url", "source", "licence"]
     by_origin: dict[str, list[Use]] = {}
@@ -38,14 +38,14 @@ def inputs_table(uses: Sequence[Use], downloads: Mapping[str, str], catalogue: C
 
 
 def _own(use: Use) -> Iterator[_File]:
-    for path in map(Path, with_sidecars([use.path])):
-        # Some formats, such as a geodatabase, are folders.
-        for file in sorted(filter(Path.is_file, [path, *path.rglob("*")])):
-            name = PurePosixPath(use.name).parent / file.relative_to(path.parent)
-            yield str(name), file.stat().st_size, checksum(file), ""
+    folder = Path(use.path).parent
+    for file in files_behind(use.path):
+        # A VRT may name a file anywhere, and that folder would tell of the machine.
+        within = file.relative_to(folder) if file.is_relative_to(folder) else file.name
+        yield str(PurePosixPath(use.name).parent / within), file.stat().st_size, checksum(file), ""
 
 
-def _fetched(use: Use, folder: str) -> Iterator[_File]:
+def _fetched(use: Use, folder: Path) -> Iterator[_File]:
     """A record's URL may be private, or that of another study that cached the same file."""
     records = records_of(folder)
     for record, url in zip(records, cycle(use.urls or [each["url"] for each in records])):

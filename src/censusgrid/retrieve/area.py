@@ -20,6 +20,7 @@ _MARGIN_METRES = 5000
 # Boxes are rounded outwards to this, so that a retouched boundary finds its files in the cache.
 _STEPS_PER_DEGREE = 20
 _SAMPLES_ACROSS = 100
+_APART_DEGREES = 5
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,13 @@ class Area:
         return cls(boxes, places, units, grid.crs)
 
     def hulls(self) -> list[Box]:
-        """The bounding box, or one for each side of 180°."""
-        if (whole := hull(self.boxes))[2] - whole[0] <= 180:
-            return [whole]
-        sides = ([box for box in self.boxes if (box[0] < 0) == west] for west in (True, False))
-        return [hull(side) for side in sides if side]
+        """A bounding box for each group of land that lies apart, or on its own side of 180°."""
+        boxes = shapely.box(*np.transpose(self.boxes))
+        groups = shapely.union_all(shapely.buffer(boxes, _APART_DEGREES / 2, join_style="mitre"))
+        return sorted(
+            hull([self.boxes[at] for at in np.flatnonzero(shapely.intersects(group, boxes))])
+            for group in shapely.get_parts(groups)
+        )
 
     def touches(self, shapes: Shapes) -> Ints:
         """The positions of the shapes, in degrees, that may reach a window."""

@@ -17,7 +17,7 @@ from typing import Any, Self, TypeVar
 from platformdirs import user_cache_path
 
 from censusgrid.config.downloads import digest, public
-from censusgrid.core.files import DRAFT_PREFIX
+from censusgrid.core.files import DRAFT_PREFIX, put_in_place
 from censusgrid.errors import InputError, lacks_space
 from censusgrid.retrieve.web import FetchError, Link, Version, get_json
 
@@ -79,7 +79,7 @@ def building(folder: Path) -> Iterator[Path]:
         yield draft
         with suppress(FileNotFoundError):
             folder.rename(replaced)
-        draft.rename(folder)
+        put_in_place(draft, folder)
     finally:
         for leftover in (draft, replaced):
             shutil.rmtree(leftover, ignore_errors=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.errors import RasterioError
-from rasterio.windows import Window, subdivide
+from rasterio.windows import Window, subdivide, union
 
 from censusgrid.config.downloads import digest
 from censusgrid.core.geotiff import bounded_cache
 from censusgrid.core.whole_tiff import failing_as_write, writing
-from censusgrid.retrieve.area import Area, hull, projected_box
+from censusgrid.retrieve.area import Area, projected_box
 from censusgrid.retrieve.cache import Cache, Entry, Record
 from censusgrid.retrieve.downloads import Remote, at_hand, is_outdated, obtain
 from censusgrid.retrieve.ranges import NoRangesError, open_in_place
@@ -70,19 +70,22 @@ def _raster_in(path: Path, pattern: str) -> str:
 
 
 def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:
-    if (window := _window(raster, area)) is None:
+    if not (parts := _windows(raster, area)):
         path.touch()
         return
+    window = union(*parts)
+    strips = [strip for part in parts for strip in subdivide(part, _BLOCK, part.width)]
     profile = {key: raster.profile[key] for key in ("count", "dtype", "crs", "nodata")}
     profile |= {"width": window.width, "height": window.height}
     profile |= {"transform": raster.window_transform(window), "bigtiff": "if_safer"}
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "compress": "zstd"}
     masked = MaskFlags.per_dataset in raster.mask_flag_enums[0]
-    with writing(path, zstd_level=1, **profile, **layout) as target:
+    with writing(path, zstd_level=1, sparse_ok=True, **profile, **layout) as target:
         target.scales, target.offsets = raster.scales, raster.offsets
         # From top to bottom, since going back in a zip means inflating it anew.
-        for strip in subdivide(window, _BLOCK, window.width):
-            place = Window(0, strip.row_off - window.row_off, strip.width, strip.height)
+        for strip in sorted(strips, key=lambda each: each.row_off):
+            column, row = strip.col_off - window.col_off, strip.row_off - window.row_off
+            place = Window(column, row, strip.width, strip.height)
             values = raster.read(window=strip)
             mask = raster.dataset_mask(window=strip) if masked else None
             with failing_as_write(path):
@@ -91,7 +94,7 @@ def _crop(raster: rasterio.DatasetReader, area: Area, path: Path) -> None:
                     target.write_mask(mask, window=place)
 
 
-def _window(raster: rasterio.DatasetReader, area: Area) -> Window | None:
+def _windows(raster: rasterio.DatasetReader, area: Area) -> list[Window]:
     parts = []
     for box in area.hulls():
         left, bottom, right, top = projected_box(box, raster.crs.to_wkt())
@@ -105,8 +108,5 @@ def _window(raster: rasterio.DatasetReader, area: Area) -> Window | None:
             for each, size in [(columns, raster.width), (rows, raster.height)]
         ]
         if starts[0] < stops[0] and starts[1] < stops[1]:
-            parts.append((starts[0], starts[1], stops[0], stops[1]))
-    if not parts:
-        return None
-    column, row, column_stop, row_stop = hull(parts)
-    return Window(column, row, column_stop - column, row_stop - row)
+            parts.append(Window.from_slices((starts[1], stops[1]), (starts[0], stops[0])))
+    return parts

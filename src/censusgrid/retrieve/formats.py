@@ -1,7 +1,9 @@
-"""What a file's name says about it. The Snakefile imports this, so it stays light."""
+"""What a file's name says about it, and which files belong to it. The Snakefile imports this."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
+from xml.etree import ElementTree
 
 from censusgrid.errors import InputError
 
@@ -11,15 +13,25 @@ _TABLE = _CSV | {".xlsx", ".ods"}
 _VECTOR = _PARQUET | _TABLE | {".shp", ".shz", ".gpkg", ".sqlite", ".gdb", ".fgb", ".pbf", ".osm"}
 _VECTOR |= {".geojson", ".json", ".geojsonl", ".geojsons", ".jsonl", ".ndjson", ".topojson"}
 _VECTOR |= {".gml", ".kml", ".kmz", ".gpx", ".jml", ".tab", ".mif", ".dxf", ".dgn", ".gmt", ".zip"}
+# Each takes the place of the file's suffix, or follows it.
+_WORLD_FILES = ".tfw .tifw .tiffw .wld .pgw .jgw .j2w .blw .prj .aux .aux.xml .msk .ovr"
 _SIDECARS = {
-    ".shp": [".shx", ".dbf", ".prj", ".cpg"],
-    ".tif": [".tfw", ".tif.aux.xml", ".tif.msk"],
-    ".asc": [".prj"],
-    ".csv": [".prj"],
-    ".gml": [".xsd", ".gfs"],
-    ".mif": [".mid"],
-    ".tab": [".dat", ".map", ".id"],
+    ".shp": ".shx .dbf .prj .cpg",
+    ".dbf": ".cpg",
+    ".gpkg": "-wal .aux.xml",
+    ".sqlite": "-wal",
+    ".csv": ".csvt .prj",
+    ".gml": ".xsd",
+    ".tab": ".dat .map .id",
+    ".mif": ".mid",
+    ".grd": ".gri .aux.xml",
+    ".sdat": ".sgrd .prj .aux.xml",
+    ".rst": ".rdc .ref .aux.xml",
+    ".nc": ".aux.xml",
+    **dict.fromkeys([".tif", ".tiff", ".jp2", ".png", ".jpg", ".asc", ".vrt"], _WORLD_FILES),
+    **dict.fromkeys([".bil", ".bsq", ".bip", ".flt", ".img", ".dat"], f".hdr .ige {_WORLD_FILES}"),
 }
+_VRT_SOURCES = {"SourceFilename", "SourceDataset", "SrcDataSource"}
 
 
 def is_parquet(path: str) -> bool:
@@ -47,22 +59,54 @@ def is_pbf(path: str) -> bool:
 
 
 def without_sidecars(names: list[str]) -> list[str]:
-    sidecars = {
-        Path(name.lower()).stem + suffix
-        for name in names
-        for suffix in _SIDECARS.get(Path(name).suffix.lower(), [])
-    }
+    sidecars = {each.lower() for name in names for each in _sidecar_names(Path(name))}
     return [name for name in names if name.lower() not in sidecars]
 
 
-def with_sidecars(paths: Iterable[str]) -> list[str]:
-    """The files, and those beside them that change how they read."""
-    files = []
-    for path in map(Path, paths):
-        if not path.exists():
+def _sidecar_names(path: Path) -> list[str]:
+    """Of the files that change how this one reads, such as a shapefile's table."""
+    endings = _SIDECARS.get(path.suffix.lower(), "").split()
+    spellings = [*endings, *map(str.upper, endings)]
+    return [start + ending for ending in spellings for start in (path.stem, path.name)]
+
+
+def _sidecars(path: Path) -> list[Path]:
+    found = (file for file in map(path.with_name, _sidecar_names(path)) if file.is_file())
+    # Opening a database leaves an empty journal, and some file systems ignore case.
+    return list({file.name.lower(): file for file in found if file.stat().st_size}.values())
+
+
+def check_exist(paths: Iterable[str]) -> None:
+    for path in paths:
+        if not Path(path).exists():
             raise InputError(f"{path} does not exist. Paths are relative to the config file.")
-        suffixes = _SIDECARS.get(path.suffix.lower(), [])
-        spelled = [suffix.upper() if path.suffix.isupper() else suffix for suffix in suffixes]
-        files += sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-        files += filter(Path.exists, map(path.with_suffix, spelled))
-    return list(dict.fromkeys(map(str, files)))
+
+
+def files_behind(named: str | Path) -> list[Path]:
+    """The file, its sidecars, the files within a folder, and the sources of a VRT."""
+    files, pending = {}, [Path(named)]
+    while pending:
+        path = pending.pop(0)
+        if path.resolve() not in files:
+            files[path.resolve()] = path
+            pending += sorted(path.iterdir()) if path.is_dir() else _sidecars(path)
+            pending += _sources(path) if path.suffix.lower() in (".vrt", ".ovf") else []
+    return [path for path in files.values() if not path.is_dir()]
+
+
+def _sources(vrt: Path) -> list[Path]:
+    try:
+        elements = list(ElementTree.parse(vrt).iter())
+    except (OSError, ElementTree.ParseError):
+        # The step that reads it will say what is wrong.
+        return []
+    names = [each.text.strip() for each in elements if each.tag in _VRT_SOURCES and each.text]
+    return [file for name in names for file in _named_in(name, vrt.parent)]
+
+
+def _named_in(name: str, folder: Path) -> list[Path]:
+    """GDAL also names parts of files, as in `NETCDF:"a.nc":heat` or `/vsizip/a.zip/b.tif`."""
+    parts = [name, *re.split(r'[:"{}?]|^/vsi\w+/', name)]
+    paths = [start / part for part in parts if part for start in (folder, Path())]
+    archives = [parent for path in paths for parent in path.parents if parent.is_file()]
+    return [path for path in paths if path.is_file() or (path.is_dir() and path.suffix)] + archives

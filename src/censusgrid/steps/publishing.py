@@ -118,10 +118,17 @@ class ListInputs(Step):
             Built(_use, use._replace(path=""), own_file(plan, use.path)) if use.path in own else use
             for use in portable.uses()
         ]
-        return {"uses": uses, "folders": fetched(plan), "changes": portable.settings()["catalogue"]}
+        changes = portable.settings()["catalogue"]
+        # Reading every input takes long, which must not hold up the refusal of a study.
+        return {"uses": uses, "folders": fetched(plan), "changes": changes, "accepted": GRID}
 
     def run(
-        self, job: Job, uses: list[Use], folders: dict[str, Path], changes: dict[str, Any]
+        self,
+        job: Job,
+        uses: list[Use],
+        folders: dict[str, Path],
+        changes: dict[str, Any],
+        accepted: Grid,
     ) -> None:
         from censusgrid.config.catalogue import load_catalogue
         from censusgrid.publish.csv_files import write_csv
@@ -490,12 +497,14 @@ class WriteBundle(Step):
     def needs(self, plan: Plan) -> Needs:
         from censusgrid.config.portable import Portable
 
+        portable = Portable(plan.study)
         page, figures = WriteReport().outputs(plan)
         files = [CONTENTS, page, *all_grids(plan), *tables(plan), *model_rasters(plan)]
         differences = [step.output(layout.DIFFERENCES_LIST) for step in comparisons(plan)]
         return {
             "files": [files, figures, *differences, exports(plan) * plan.study.exports.always],
-            "settings": Portable(plan.study).settings(),
+            "settings": portable.settings(),
+            "private_words": portable.private_words(),
             "simulated": plan.simulated,
             "bundle": plan.bundle(),
         }
@@ -505,6 +514,7 @@ class WriteBundle(Step):
         job: Job,
         files: list[list[Path]],
         settings: dict[str, Any],
+        private_words: dict[str, str],
         simulated: bool,
         bundle: str,
     ) -> None:
@@ -512,5 +522,5 @@ class WriteBundle(Step):
         from censusgrid.bundle.members import members_of
 
         listed = [file for each in files for file in each]
-        members = members_of(job.path(layout.RESULTS), listed, settings, simulated)
+        members = members_of(job.path(layout.RESULTS), listed, settings, simulated, private_words)
         write_archive(members, job.path(bundle))

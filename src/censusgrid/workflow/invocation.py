@@ -11,6 +11,8 @@ from typing import Any, Self
 
 from censusgrid import layout
 
+_PARTIAL = {"-U", "--until", "-O", "--omit-from", "--allowed-rules", "--batch", "-t", "--touch"}
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -26,6 +28,8 @@ class Invocation:
     """A cluster's job reads the Snakefile too, and must not claim the folder from its own run."""
     is_dry: bool = False
     """A dry run may look at a folder that another run is using."""
+    is_partial: bool = False
+    """Whether the user has asked for only some of the jobs that are due."""
     unlocks: bool = False
     deploys: bool = False
     """Jobs run in the environment that started them, so `--sdm conda` has none to build."""
@@ -33,6 +37,7 @@ class Invocation:
     @classmethod
     def of(cls, workflow: Any, config: Mapping[str, Any]) -> Self:
         given, is_module = workflow.config_settings, not workflow.modifier.is_main_snakefile()
+        flags = {word.partition("=")[0] for word in sys.argv}
         return cls(
             [] if is_module else list(map(Path, given.configfiles)),
             config if is_module else given.config,
@@ -40,6 +45,7 @@ class Invocation:
             is_module,
             not workflow.is_main_process,
             workflow.output_settings.dryrun,
-            "--unlock" in sys.argv,
+            bool(flags & _PARTIAL),
+            "--unlock" in flags,
             bool(workflow.deployment_settings.deployment_method),
         )

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from censusgrid import layout
-from censusgrid.retrieve.companions import files_behind
+from censusgrid.retrieve.formats import files_behind
 from censusgrid.steps.graph import Needs, Output, OwnFile, Step, files_in
 
 _REMEMBERED_FROM_BYTES = 2**20
@@ -46,7 +46,7 @@ class Receipts:
 
     def of(self, step: Step) -> Receipt | None:
         try:
-            return Receipt(**json.loads(self._path(step).read_bytes()))
+            return Receipt(**json.loads(self.path(step).read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
             return None
 
@@ -54,7 +54,7 @@ class Receipts:
         """One that is cut short reads as none."""
         outputs = {path: self._contents(path) for path in work.outputs}
         checksums = {path: self.checksum(self.folder / path) for path in added}
-        path = self._path(work.step)
+        path = self.path(work.step)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(asdict(Receipt(made_from, outputs, checksums))), "ascii")
 
@@ -106,5 +106,5 @@ class Receipts:
         files = sorted(filter(Path.is_file, [path, *path.rglob("*")]))
         return {file.relative_to(self.folder).as_posix(): self.checksum(file) for file in files}
 
-    def _path(self, step: Step) -> Path:
+    def path(self, step: Step) -> Path:
         return self.folder / layout.RECEIPTS / f"{step.label(vars(step))}.json"

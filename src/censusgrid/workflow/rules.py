@@ -15,10 +15,10 @@ from snakemake.io import ancient, directory, local, temp
 
 from censusgrid import layout
 from censusgrid.core.grid import Grid
-from censusgrid.errors import InputError
+from censusgrid.errors import InputError, listing
 from censusgrid.plan import Plan
 from censusgrid.steps.graph import Output, OwnFile, Step, files_in
-from censusgrid.steps.preparing import GRID
+from censusgrid.steps.preparing import LayGrid
 from censusgrid.steps.targets import STEPS, files_of
 from censusgrid.workflow import lock
 from censusgrid.workflow.invocation import Invocation
@@ -52,6 +52,7 @@ class Run:
         self.plan = Plan(study, self._grid, study.simulated)
         self.steps = [step for step in STEPS if step.patterns(self.plan)]
         self._work, self._is_fresh = cache(self._work_of), cache(self._has_receipt)
+        self._outdated: dict[Step, int] = {}
         self._summary_time = _time(self.folder / layout.SUMMARY)
         if invocation.is_job:
             lock.join()
@@ -67,31 +68,23 @@ class Run:
         return None if deploys else str(layout.shipped("envs") / "environment.yaml")
 
     def target(self, name: str) -> Callable[[Any], list[str]]:
-        """With the grid, since the tiles, and so what is out of date, follow from it."""
+        return lambda _: [each.path for each in files_of(name, self.plan, self.folder)]
 
-        def files(_: Any) -> list[str]:
-            wanted = files_of(name, self.plan, self.folder)
-            return [each.path for each in wanted + [GRID] * (name != "downloads")]
+    def inputs(self, kind: type[Step]) -> Callable[[Any], list[str]]:
+        def files(wildcards: Any) -> list[str]:
+            work = self._work(step := _step(kind, wildcards))
+            dated = list(self._dated(files_in(work.needs)))
+            if not self.invocation.is_job and not self._is_fresh(step):
+                self._outdated.setdefault(step, _time(Receipts(self.folder).path(step)))
+            # Until the grid is there, Snakemake would take every existing result as up to date.
+            lacking = kind is LayGrid and not (self.folder / layout.GRID).exists()
+            if step in self._outdated or lacking:
+                return [layout.OUTDATED, *(path for path, _ in dated)]
+            made = min(filter(None, (_time(self.folder / p) for p in work.outputs)), default=0)
+            inputs = [path if 0 < time <= made else ancient(path) for path, time in dated]
+            return [ancient(layout.OUTDATED), *inputs]
 
         return files
-
-    def inputs(self, kind: type[Step]) -> list[Callable[[Any], Any]]:
-        def outdated(wildcards: Any) -> str:
-            try:
-                fresh = self.invocation.is_job or self._is_fresh(_step(kind, wildcards))
-            except IncompleteCheckpointException:
-                fresh = False
-            return ancient(layout.OUTDATED) if fresh else layout.OUTDATED
-
-        def needed(wildcards: Any) -> list[str]:
-            work = self._work(_step(kind, wildcards))
-            made = min(filter(None, (_time(self.folder / p) for p in work.outputs)), default=0)
-            return [
-                path if 0 < time <= made else ancient(path)
-                for path, time in self._dated(files_in(work.needs))
-            ]
-
-        return [outdated, needed]
 
     def outputs(self, kind: type[Step]) -> list[str]:
         marks = dict.fromkeys(kind.temporary, temp) | {layout.FETCHED_FILES: directory}
@@ -132,6 +125,11 @@ class Run:
         return estimate
 
     def close(self) -> None:
+        # Snakemake skips a job that comes after a forced one, if only ancient files link the two.
+        times = self._outdated.items()
+        left = {s.rule() for s, time in times if _time(Receipts(self.folder).path(s)) == time}
+        if left and not self.invocation.is_partial:
+            sys.exit(f"Not yet up to date: {listing(sorted(left))}. Run again, forcing no rule.")
         if _time(self.folder / layout.SUMMARY) != self._summary_time:
             show_summary(self.folder)
 

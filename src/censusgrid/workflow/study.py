@@ -14,6 +14,7 @@ from censusgrid.config.timeline import read_years
 from censusgrid.core.files import replacing
 from censusgrid.errors import InputError, listing
 from censusgrid.publish.contents import Contents
+from censusgrid.retrieve.formats import check_exist
 from censusgrid.steps.graph import Built, OwnFile
 from censusgrid.steps.preparing import Counts as CountsStep
 from censusgrid.workflow.invocation import Invocation
@@ -63,9 +64,7 @@ def _check_no_other_study(demo: Study, folder: Path) -> None:
 
 def _check_files(inputs: list[str], folder: Path, may_be_absent: bool) -> None:
     """Now, and not after the long steps before a file's first use."""
-    for path in inputs:
-        if not (may_be_absent or Path(path).exists()):
-            raise InputError(f"{path} does not exist. Paths are relative to the config file.")
+    check_exist([] if may_be_absent else inputs)
     results = (folder / layout.RESULTS).resolve()
     if among := [path for path in inputs if Path(path).resolve().is_relative_to(results)]:
         raise InputError(

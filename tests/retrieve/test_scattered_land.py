@@ -1,0 +1,20 @@
+"""A download for a country with distant islands leaves out the sea between."""
+
+import numpy as np
+import rasterio
+from builders.geodata import north_up, write_raster
+
+from censusgrid.retrieve.area import Area
+from censusgrid.retrieve.cropping import _crop
+
+
+def test_only_the_land_of_a_global_raster_is_read(tmp_path):
+    area = Area([(2, 46, 3, 47), (3, 46, 4, 47), (-62, 16, -61, 17)], np.empty((0, 2)))
+    assert area.hulls() == [(-62, 16, -61, 17), (2, 46, 4, 47)]
+    values = np.random.default_rng(0).integers(1, 9, (180, 360), "u1")
+    world = write_raster(tmp_path / "a.tif", values, north_up(-180, 90, 1), "EPSG:4326", 0)
+    with rasterio.open(world) as raster:
+        _crop(raster, area, tmp_path / "b.tif")
+    with rasterio.open(tmp_path / "b.tif") as window:
+        found = np.ravel(list(window.sample([(3.5, 46.5), (-61.5, 16.5), (-30, 30)])))
+    assert found.tolist() == [values[43, 183], values[73, 118], 0]

@@ -70,7 +70,7 @@ def _chart(results: Results, writer: FigureWriter, method: str, fitted: Fitted) 
         Line2D([], [], color=colour, marker=marker, ms=4, ls="", label=label)
         for label, colour, marker in zip(labels, SERIES, "os", strict=False)
     ]
-    key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted exponential model"))
+    key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted model"))
     add_key(figure, key)
     arrange(figure)
     return writer.write(

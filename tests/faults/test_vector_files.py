@@ -252,6 +252,7 @@ def test_arcs_become_short_edges(tmp_path, more):
     [
         "POLYGON M (({a} 1, {b} 1, {c} 1, {a} 1))",
         "GEOMETRYCOLLECTION (GEOMETRYCOLLECTION (POINT ({a}), POLYGON (({a}, {b}, {c}, {a}))))",
+        "TIN Z ((({a} 1, {b} 1, {c} 1, {a} 1)), (({a} 1, {b} 1, {b} 9, {a} 1)))",
         "MULTISURFACE (CURVEPOLYGON (COMPOUNDCURVE (({a}, {b}), ({b}, {c}, {a}))))",
     ],
 )
@@ -281,7 +282,7 @@ def test_where_looks_into_lists(tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("id,longitude,latitude\n007,9.5,49.25\n", {}),
+        ("id,longitude,latitude\n007,9.5,49.25\n  \n", {}),
         ("\ufeffLat;Lng;id\r\n49,25;9,5;007\r\n;;\r\n", {}),
         ("id\tstop_lat\tstop_lon\n007\t49.25\t9.5", {}),
         ("id,X,Y\n007,9.5,49.25\n", {"crs": "EPSG:4326"}),
@@ -336,3 +337,11 @@ def test_features_in_memory_are_read_as_their_file_is(tmp_path):
     pd.testing.assert_frame_equal(rows, rows_of(path, where={"use": "a"}))
     assert (list(rows.code), rows.attrs["source"]) == (["01", "03"], "`units`")
     pd.testing.assert_frame_equal(features, before)
+
+
+@pytest.mark.parametrize("layer", ["roads", "points"])
+def test_an_openstreetmap_file_that_is_cut_short_is_refused(tmp_path, layer):
+    samples = list(SHARED.glob("formats/osm/*.pbf")) or pytest.skip("no samples in ../shared")
+    (path := tmp_path / "a.osm.pbf").write_bytes(samples[0].read_bytes()[:-50])
+    with pytest.raises(InputError, match="is damaged"):
+        rows_of(path, layer=layer)

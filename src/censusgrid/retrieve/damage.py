@@ -49,6 +49,11 @@ def check_all_read(path: str, info: Mapping[str, Any], rows: int, shapeless: Seq
     return None
 
 
+def check_pbf(path: str) -> None:
+    """Any layer takes a pass over all of an OpenStreetMap file, and points take the least work."""
+    _ids(path, "points", where="osm_id IS NULL")
+
+
 def _ids(path: str, layer: str, where: str | None = None) -> Sequence[int]:
     return pyogrio.read_bounds(path, layer=layer, where=where)[0]  # type: ignore[no-any-return]
 

@@ -39,11 +39,14 @@ def is_parquet(path: str) -> bool:
 
 
 def is_vector(path: str) -> bool:
+    if path.lower().endswith(".vrt") and Path(path).is_file():
+        return b"<OGRVRTDataSource" in Path(path).read_bytes()
     return Path(path.lower().removesuffix(".gz")).suffix in _VECTOR
 
 
 def is_csv(path: str) -> bool:
-    return Path(path).suffix.lower() in _CSV
+    """A `.txt` may be a raster too, so it counts only where vectors are asked for."""
+    return Path(path).suffix.lower() in {*_CSV, ".txt"}
 
 
 def is_table(path: str) -> bool:

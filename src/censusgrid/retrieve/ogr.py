@@ -1,6 +1,7 @@
 """One layer of a file that GDAL reads, in batches."""
 
 import csv
+import struct
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,7 @@ from censusgrid.retrieve.labels import SHAPE_COLUMN
 BATCH_ROWS = 65_536
 # As floats, long ids in a column with a gap would lose digits.
 EXACT_INTEGERS = {"integer_object_nulls": True}
+_MESHES = {15, 16}
 
 
 def read_layer(path: str, layer: str, **options: Any) -> Iterator[pd.DataFrame]:
@@ -41,7 +43,7 @@ def read_layer(path: str, layer: str, **options: Any) -> Iterator[pd.DataFrame]:
                 table[SHAPE_COLUMN] = gpd.GeoSeries(_from_wkb(wkb), crs=about["crs"])
                 table = gpd.GeoDataFrame(table, geometry=SHAPE_COLUMN)
             yield table
-    # The stream itself reports a broken OpenStreetMap file, and a second pass would be long.
+    # An OpenStreetMap file is checked once for all its layers.
     if not is_pbf(path):
         check_all_read(path, pyogrio.read_info(path, layer=layer), rows, shapeless)
 
@@ -53,7 +55,24 @@ def parsed_by_gdal(texts: Iterable[str]) -> Shapes:
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([("row", "shape"), *enumerate(texts)])
         wkb = pyogrio.raw.read(path, columns=[], GEOM_POSSIBLE_NAMES="shape", MAX_LINE_SIZE=-1)[2]
-    return shapely.from_wkb(wkb)
+    return shapely.from_wkb([each and _with_plain_faces(each) for each in wkb])
+
+
+def _with_plain_faces(wkb: bytes) -> bytes:
+    """A mesh, as of a building in 3D, differs from a multipolygon only by its type codes."""
+    order, kind, faces = struct.unpack_from("<BII", wkb.ljust(9))
+    # The thousands of a code say whether the points have a height and a measure.
+    extra, kind = divmod(kind, 1000)
+    if order != 1 or kind not in _MESHES:
+        return wkb
+    plain, at, point_bytes = bytearray(wkb), 9, 8 * (2 + extra.bit_count())
+    struct.pack_into("<I", plain, 1, 1000 * extra + shapely.GeometryType.MULTIPOLYGON)
+    for _ in range(faces):
+        struct.pack_into("<I", plain, at + 1, 1000 * extra + shapely.GeometryType.POLYGON)
+        (rings,), at = struct.unpack_from("<I", wkb, at + 5), at + 9
+        for _ in range(rings):
+            at += 4 + point_bytes * struct.unpack_from("<I", wkb, at)[0]
+    return bytes(plain)
 
 
 def _holds_shapes(field: pa.Field) -> bool:
@@ -66,7 +85,7 @@ def _from_wkb(column: pa.Array) -> Shapes:
     try:
         return shapely.from_wkb(wkb)
     except (NotImplementedError, shapely.errors.GEOSException):
-        # Shapely has no arcs.
+        # Shapely has no arcs or meshes.
         shapes = parsed_by_gdal(each.hex().upper() if each else "" for each in wkb)
     if shapely.is_missing(shapes).sum() > column.null_count:
         raise DamageError("some of its shapes cannot be read")

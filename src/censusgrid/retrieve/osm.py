@@ -12,6 +12,7 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from censusgrid.errors import InputError
+from censusgrid.retrieve.damage import check_pbf
 from censusgrid.retrieve.formats import is_pbf
 from censusgrid.retrieve.ogr import read_layer
 
@@ -73,8 +74,9 @@ THEMES = {
 }
 
 
-def read_pbf(path: str, layer: str, **options: Any) -> Iterator[gpd.GeoDataFrame]:
-    return read_layer(path, layer, CONFIG_FILE=_COLUMNS, **options)
+def read_pbf(path: str, layer: str) -> Iterator[gpd.GeoDataFrame]:
+    yield from read_layer(path, layer, CONFIG_FILE=_COLUMNS)
+    check_pbf(path)
 
 
 def themes_in(path: str, layers: Sequence[str]) -> list[str]:
@@ -134,11 +136,14 @@ def _from_pbf(
     for layer in dict.fromkeys(layer for theme in themes.values() for layer in theme.layers):
         here = {name: theme for name, theme in themes.items() if layer in theme.layers}
         tagged = (f'"{tag}" IS NOT NULL' for theme in here.values() for tag in theme.tags)
-        for batch in read_pbf(path, layer, where=" OR ".join(tagged), **options):
+        for batch in read_layer(
+            path, layer, CONFIG_FILE=_COLUMNS, where=" OR ".join(tagged), **options
+        ):
             for name in here:
                 classes = _classes(batch, name)
                 if classes.notna().any():
                     yield name, _features(name, batch, classes)
+    check_pbf(path)
 
 
 def _classes(batch: gpd.GeoDataFrame, name: str) -> pd.Series:

@@ -22,8 +22,8 @@ from censusgrid.retrieve.ogr import parsed_by_gdal
 _LONGITUDE, _LATITUDE = "longitude|long|lon|lng", "latitude|lat"
 _AXES = [(_LONGITUDE, _LATITUDE), ("x|xcoord|easting|east", "y|ycoord|northing|north")]
 _SHAPE_TEXT = (
-    r"(?i)(?:SRID=\d+;)?(?:MULTI|GEOMETRY|CURVE|COMPOUND|CIRCULAR)?"
-    r"(?:POINT|LINESTRING|POLYGON|COLLECTION|CURVE|STRING|SURFACE) *[ZM]* *(?:\(|EMPTY)"
+    r"(?i)(?:SRID=\d+;)?(?:MULTI|GEOMETRY|CURVE|COMPOUND|CIRCULAR|POLYHEDRAL)?"
+    r"(?:POINT|LINESTRING|POLYGON|COLLECTION|CURVE|STRING|SURFACE|TIN) *[ZM]* *(?:\(|EMPTY)"
     r'|0[01][0-9A-F]{40,}$|\{.*"coordinates"'
 )
 _SEPARATORS = ",;\t|"
@@ -39,8 +39,12 @@ def read_csv(path: str, encoding: str | None) -> Iterator[pd.DataFrame]:
     separator = max(headings, key=lambda each: len(headings[each]))
     with pyarrow.csv.open_csv(
         path,
-        pyarrow.csv.ReadOptions(encoding=encoding or "utf8", block_size=_BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+        pyarrow.csv.ReadOptions(
+            use_threads=False, encoding=encoding or "utf8", block_size=_BLOCK_BYTES
+        ),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, invalid_row_handler=_skip_if_blank
+        ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(headings[separator], pa.string())),
     ) as reader:
         for batch in reader:
@@ -48,6 +52,10 @@ def read_csv(path: str, encoding: str | None) -> Iterator[pd.DataFrame]:
             if any(cells.str.contains("\0", regex=False).any() for _, cells in table.items()):
                 raise DamageError("some of its text is wiped out with zero bytes")
             yield table
+
+
+def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+    return "error" if row.text.strip() else "skip"
 
 
 def with_shapes(

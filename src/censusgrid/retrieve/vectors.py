@@ -163,6 +163,11 @@ def _complaint(path: str, error: Exception) -> str:
     reason = str(error).rstrip(".")
     if isinstance(error, UnicodeError) or "invalid utf" in reason.lower():
         return f"The text of {path} is not UTF-8. Set `encoding`."
+    if reason.startswith("CSV parse error"):
+        return (
+            f"{path} has a row that does not fit the headings ({reason}). Put the headings first, "
+            "and quotes around text that holds the separator. Check that the file is whole."
+        )
     if isinstance(error, _BROKEN):
         return f"{path} is damaged: {reason}. Mend it, or get a whole copy."
     # GDAL would go on to advise a prefix for the path, which a config cannot hold.

@@ -7,6 +7,7 @@ import struct
 import tarfile
 import zipfile
 from itertools import product
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -341,7 +342,9 @@ def test_features_in_memory_are_read_as_their_file_is(tmp_path):
 
 @pytest.mark.parametrize("layer", ["roads", "points"])
 def test_an_openstreetmap_file_that_is_cut_short_is_refused(tmp_path, layer):
-    samples = list(SHARED.glob("formats/osm/*.pbf")) or pytest.skip("no samples in ../shared")
+    samples = list(Path(__file__).parents[3].glob("shared/formats/osm/*.pbf")) or pytest.skip(
+        "no samples in ../shared"
+    )
     (path := tmp_path / "a.osm.pbf").write_bytes(samples[0].read_bytes()[:-50])
     with pytest.raises(InputError, match="is damaged"):
         rows_of(path, layer=layer)

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pyogrio
 
+from censusgrid.core.arrays import Ints
+
 _WITH_ROW_COUNT = {"GPKG", "FlatGeobuf", "OpenFileGDB"}
 _RECORD_SEPARATOR = b"\x1e"
 _SHAPEFILE_HEADER_BYTES = 100
@@ -36,7 +38,7 @@ def check_all_read(path: str, info: Mapping[str, Any], rows: int, shapeless: Seq
         listed, shapes = _tally(_geojson_entries(path, rows, rows - len(shapeless)))
     elif driver == "MapInfo File" and (index := Path(path).with_suffix(".id")).exists():
         # It has the offset of each row's shape, or 0.
-        listed, shapes = len(_ids(path, layer)), np.count_nonzero(np.fromfile(index, np.int32))
+        listed, shapes = len(_ids(path, layer)), int(np.count_nonzero(np.fromfile(index, np.int32)))
     elif driver not in _WITH_ROW_COUNT:
         # This slower reader raises the errors that end a stream of batches without a word.
         listed = len(_ids(path, layer))
@@ -54,8 +56,8 @@ def check_pbf(path: str) -> None:
     _ids(path, "points", where="osm_id IS NULL")
 
 
-def _ids(path: str, layer: str, where: str | None = None) -> Sequence[int]:
-    return pyogrio.read_bounds(path, layer=layer, where=where)[0]  # type: ignore[no-any-return]
+def _ids(path: str, layer: str, where: str | None = None) -> Ints:
+    return pyogrio.read_bounds(path, layer=layer, where=where)[0]
 
 
 def _check_shapefile(path: Path, layer: str, shapeless: Sequence[int]) -> None:

@@ -118,7 +118,9 @@ def _without(axis: str, name: str) -> list[str] | None:
 def _points(cells: list[pd.Series], in_degrees: bool, source: str) -> Shapes:
     blank = (cells[0] == "") & (cells[1] == "")
     x, y = (_numbers(each, blank, in_degrees, source) for each in cells)
-    return np.where(blank, None, shapely.points(x, y))
+    points = shapely.points(x, y)
+    points[blank] = None
+    return points
 
 
 def _numbers(cells: pd.Series, blank: pd.Series, in_degrees: bool, source: str) -> Floats:

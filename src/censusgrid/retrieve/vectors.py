@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import TypeAlias
 from urllib.parse import quote
 from zipfile import BadZipFile, ZipFile
 
@@ -35,7 +36,7 @@ from censusgrid.retrieve.ogr import BATCH_ROWS, EXACT_INTEGERS, read_layer
 from censusgrid.retrieve.osm import layers_behind, read_pbf, read_theme, themes_in
 from censusgrid.retrieve.place_tables import read_csv, with_shapes
 
-Vectors = str | gpd.GeoDataFrame
+Vectors: TypeAlias = str | gpd.GeoDataFrame
 """A file's path, or features in memory. `attrs["source"]` is what messages call those."""
 
 _WITH_ROW_COUNT = {".shp", ".gpkg", ".fgb"}

@@ -183,7 +183,8 @@ def _of_array(grid: "xr.DataArray", features: gpd.GeoDataFrame, outline: Vectors
         place(features, extent),
         None if outline is None else _study_area(outline, extent),
     )
-    columns, notes = {}, []
+    columns: dict[str, Floats] = {}
+    notes = []
     for suffix, each in by_year.items():
         study = _own_outline(each, extent) if given is None else given
         of_year, remarks = _totals(counts[suffix], study, areas)

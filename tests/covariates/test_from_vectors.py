@@ -89,7 +89,7 @@ def test_odd_features_are_repaired_or_skipped_and_counted(tmp_path):
     assert built.values.sum() == pytest.approx(50 + 1 + 0.5)
     assert built.notes == [
         "skipped 1 points among the polygons",
-        "skipped 1 rows without a shape",
+        "skipped 2 rows without a shape",
         "repaired 1 invalid polygons",
     ]
 

@@ -45,7 +45,8 @@ def check_all_read(path: str, info: Mapping[str, Any], rows: int, shapeless: Seq
     elif driver == "GPKG" and shapeless and info["geometry_name"]:
         shapes = rows - len(_ids(path, layer, where=f'"{info["geometry_name"]}" IS NULL'))
     if listed > rows:
-        raise DamageError(f"it lists {listed:,} features, of which only {rows:,} can be read")
+        hint = '; each needs `"type": "Feature"`, spelled so' * driver.startswith("GeoJSON")
+        raise DamageError(f"it lists {listed:,} features, of which only {rows:,} can be read{hint}")
     if (lost := shapes - rows + len(shapeless)) > 0:
         raise DamageError(f"{lost:,} of its {shapes:,} shapes cannot be read")
     return None

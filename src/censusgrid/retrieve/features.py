@@ -110,7 +110,7 @@ class Features:
             codes, texts = pd.factorize(as_text(cells))
             known = [self.values.setdefault(text, len(self.values)) for text in texts]
             codes = np.array(known, np.int64)[codes]
-        self._shapeless += int(batch.geometry.isna().sum())
+        self._shapeless += int((batch.geometry.isna() | batch.geometry.is_empty).sum())
         while (mixed := shapely.get_type_id(shapes) == _COLLECTION).any():
             parts, whole = shapely.get_parts(shapes[mixed], return_index=True)
             shapes = np.concatenate([shapes[~mixed], parts])

@@ -80,7 +80,7 @@ class Town:
 
     def layers(self, covariates):
         year = self.prepare(covariates).years[2020]
-        return read_all(year.covariates, year.land.grid)
+        return read_all(year.covariates, year.partition.grid)
 
 
 def read_all(stack, grid):

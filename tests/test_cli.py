@@ -6,7 +6,7 @@ import pytest
 
 from censusgrid.cli import main
 from censusgrid.errors import InputError
-from censusgrid.publish.contents import Contents
+from censusgrid.io.contents import Contents
 from censusgrid.workflow.invocation import Invocation
 from censusgrid.workflow.study import study_of
 
@@ -15,7 +15,9 @@ from censusgrid.workflow.study import study_of
 def launched(tmp_path, monkeypatch):
     calls = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("censusgrid.launch.launch", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(
+        "censusgrid.commands.run.launch", lambda *arguments: calls.append(arguments)
+    )
     return calls
 
 

@@ -5,8 +5,7 @@ import re
 import pytest
 from builders.runs import REPOSITORY
 
-from censusgrid.config.documents import read_settings
-from censusgrid.config.loading import load_study
+from censusgrid.config.loading import load_study, read_settings
 from censusgrid.config.study import Study
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

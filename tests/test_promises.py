@@ -8,8 +8,8 @@ from builders.geodata import CRS, X, Y, box, cells_of, overlap_areas, read_band,
 from builders.studies import piece_table, prepare_units
 from builders.towns import random_town
 
-from censusgrid.correct.grids import write_verified
-from censusgrid.fit.registry import METHODS
+from censusgrid.config.methods import METHODS
+from censusgrid.outputs.grids import write_verified
 
 
 def sizes(*resolutions):
@@ -89,7 +89,7 @@ def test_counts_are_kept_grids_nest_and_water_is_empty(case, method):
     for year, counts in prepared.counts(method).items():
         given, groups = prepared.years[year], kept_groups(town, year)
         paths = {size: town.folder / f"{size}.tif" for size in prepared.study.grid.resolutions}
-        write_verified(given.land, given.census, counts, paths, {})
+        write_verified(given.partition, given.census, counts, paths, {})
         grids = {size: read_band(path) for size, path in paths.items()}
         finest, cells = grids[min(grids)], cells_of(paths[min(grids)])
 
@@ -135,7 +135,7 @@ def test_a_unit_in_water_keeps_its_people_spread_by_area_and_is_listed(town, met
     streets = town.streets[2020]
     drowned = streets[streets.within(town.water) & (streets.people > 0)]
     paths = {size: town.folder / f"{size}.tif" for size in (1000, 500, 100)}
-    totals = write_verified(given.land, given.census, counts, paths, {})
+    totals = write_verified(given.partition, given.census, counts, paths, {})
 
     assert len(drowned)
     listed = {total.id for total in totals if total.spread_by_area == "wholly masked"}

@@ -11,7 +11,7 @@ from benchmarks.bench import Bench, markdown, publish, published, run_product, t
 from benchmarks.yardsticks import ARTICLE_BANDWIDTH, FOREST_BANDWIDTH, Peers
 from censusgrid.census.boundaries import read_rows
 from censusgrid.config.loading import load_study
-from censusgrid.fit.registry import METHODS
+from censusgrid.config.methods import METHODS
 
 COARSE, TIMED = "flanders, 23 units", "flanders"
 FOREST, ARTICLE = "forest", "article"

@@ -29,10 +29,10 @@ def units_of(config: Path, year: int, folder: Path) -> gpd.GeoDataFrame:
     study = load_study(config, {"years": [year]})
     prepared = prepare(study.model_copy(update={"covariates": {}, "mask": None}), folder)
     given = prepared.years[year]
-    parts = gpd.GeoDataFrame(geometry=given.polygons.shapes, crs=given.land.grid.crs)
+    parts = gpd.GeoDataFrame(geometry=given.polygons.shapes, crs=given.partition.grid.crs)
     units = parts.dissolve(given.polygons.unit).assign(people=given.census.counts[-1])
     left, _, _, top = units.total_bounds
-    corner = given.land.grid.left - left, given.land.grid.top - top
+    corner = given.partition.grid.left - left, given.partition.grid.top - top
     return units.set_geometry(shapely.transform(units.geometry.values, lambda xy: xy + corner))
 
 

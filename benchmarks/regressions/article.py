@@ -8,17 +8,14 @@ import pandas as pd
 from benchmarks.bench import markdown
 from benchmarks.regressions.counties import Counties
 from censusgrid import layout
-from censusgrid.assess.moran import global_moran
-from censusgrid.assess.residuals import NEIGHBOURS
-from censusgrid.config.regressions import Regressions
+from censusgrid.config.methods import METHODS, Regressions
 from censusgrid.core.arrays import Floats
-from censusgrid.core.patches import nearest_others
+from censusgrid.core.neighbours import nearest_others
 from censusgrid.core.scores import Errors
-from censusgrid.fit.registry import METHODS
-from censusgrid.fit.regressions.bandwidth import best_bandwidth
-from censusgrid.fit.regressions.fitting import Rows
-from censusgrid.fit.regressions.model import CoefficientField
-from censusgrid.fit.task import Task
+from censusgrid.methods.regressions.fitting import CoefficientField, Rows
+from censusgrid.methods.regressions.local import best_bandwidth
+from censusgrid.methods.task import Task
+from censusgrid.validation.residuals import NEIGHBOURS, global_moran
 
 # Its rows for 2010, the one year that it shares with these counts.
 ARTICLE = {
@@ -76,10 +73,10 @@ def scores(field: CoefficientField, rows: Rows) -> Floats:
 
 def negative_land(counties: Counties, method: str, year: int) -> str:
     evidence, model = counties.evidence(year), counties.model(method, year)
-    land, area = evidence.land, 0.0
-    for window in land.grid.windows:
-        area += land.pieces(window).area[model.predict(evidence, window)["density"] < 0].sum()
-    return f"{100 * area / land.unit_area.sum():.2g} %" if area else "none"
+    partition, area = evidence.partition, 0.0
+    for window in partition.grid.windows:
+        area += partition.pieces(window).area[model.predict(evidence, window)["density"] < 0].sum()
+    return f"{100 * area / partition.unit_area.sum():.2g} %" if area else "none"
 
 
 def cell(rmse: float, r2: float, moran: float) -> str:

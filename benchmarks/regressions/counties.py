@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from censusgrid import layout
-from censusgrid.census.pieces import Land
+from censusgrid.census.pieces import Partition
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import open_store
 from censusgrid.covariates.stack import Stack
-from censusgrid.fit.regressions.fitting import Rows, training_rows
-from censusgrid.fit.regressions.model import RegressionModel
-from censusgrid.fit.task import Evidence
 from censusgrid.layout import EVERY, fill
+from censusgrid.methods.regressions.fitting import RegressionModel, Rows, training_rows
+from censusgrid.methods.task import Evidence
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,9 @@ class Counties:
 
         pieces = open_store(files(layout.PIECES, vintage=EVERY, mask=EVERY, tile="*"))
         return Evidence(
-            Land(Grid.load(self.folder / layout.GRID), pieces),
+            Partition(Grid.load(self.folder / layout.GRID), pieces),
             Stack(files(layout.COVARIATE, name="*", vintage=EVERY)),
-            load(*files(layout.KNOWLEDGE)),
+            load(*files(layout.KNOWN_COUNTS)),
             open_store(files(layout.SUMMARIES, tile="*")),
             {},
         )

@@ -10,8 +10,8 @@ from mgwr.sel_bw import Sel_BW
 
 from benchmarks.bench import markdown
 from benchmarks.regressions.counties import Counties
-from censusgrid.fit.regressions.bandwidth import best_bandwidth
-from censusgrid.fit.regressions.fitting import Rows
+from censusgrid.methods.regressions.fitting import Rows
+from censusgrid.methods.regressions.local import best_bandwidth
 
 YEAR = 2020
 COPIES = (1, 4, 18)

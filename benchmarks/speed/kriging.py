@@ -7,11 +7,11 @@ import numpy as np
 from pykrige.ok import OrdinaryKriging
 
 from censusgrid import layout
-from censusgrid.census.pieces import Land
+from censusgrid.census.pieces import Partition
 from censusgrid.core.files import load
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import open_store
-from censusgrid.krige.residuals import add_residuals
+from censusgrid.kriging.residuals import add_residuals
 
 _PYKRIGE_POINTS = 3000
 _PYKRIGE_TARGETS = 50_000
@@ -24,12 +24,14 @@ def time_kriging(folder: Path, year: int) -> tuple[float, float]:
     `folder` holds an `rfrk` run of one tile that kept its temporary files.
     """
     grid = Grid.load(folder / layout.GRID)
-    land = Land(grid, open_store(folder.glob("work/pieces/*/0.zip")))
+    partition = Partition(grid, open_store(folder.glob("work/pieces/*/0.zip")))
     step = {"method": "rfrk", "fold": layout.EVERY, "resolution": grid.finest, "year": year}
     trend = open_store([folder / layout.fill(layout.TREND, tile=0, **step)])
-    knowledge = load(folder / layout.fill(layout.KNOWLEDGE, **step))
+    known_counts = load(folder / layout.fill(layout.KNOWN_COUNTS, **step))
     start = time.perf_counter()
-    kriged = add_residuals(land, knowledge, trend, None, grid.finest, grid.windows).collect()
+    kriged = add_residuals(
+        partition, known_counts, trend, None, grid.finest, grid.windows
+    ).collect()
     product = time.perf_counter() - start
 
     window = max(grid.windows, key=lambda each: len(kriged[each]["density"]))
@@ -45,5 +47,5 @@ def time_kriging(folder: Path, year: int) -> tuple[float, float]:
     )
     start = time.perf_counter()
     oracle.execute("points", x, y, backend="C", n_closest_points=_NEIGHBOURS)
-    cells = sum(len(np.unique(land.pieces(each).cell)) for each in grid.windows)
+    cells = sum(len(np.unique(partition.pieces(each).cell)) for each in grid.windows)
     return product, (time.perf_counter() - start) * cells / _PYKRIGE_TARGETS

@@ -86,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
-    from censusgrid.launch import launch
+    from censusgrid.commands.run import launch
 
     if arguments.configfile is None and not any(flag.startswith("--configfile") for flag in rest):
         if rest and rest[0].endswith((".yaml", ".yml")):
@@ -98,8 +98,8 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
 
 
 def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
-    from censusgrid.propose.layout import Answers
-    from censusgrid.propose.proposal import write_config
+    from censusgrid.commands.init.columns import Answers
+    from censusgrid.commands.init.proposal import write_config
 
     if rest:
         raise InputError(f"censusgrid init does not take {' '.join(rest)}.")
@@ -123,7 +123,7 @@ def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
 
 
 def _check(arguments: argparse.Namespace, rest: list[str]) -> None:
-    from censusgrid.check import check
+    from censusgrid.commands.check import check
     from censusgrid.config.loading import load_study
 
     if rest:

@@ -24,7 +24,7 @@ CUT = "work/cut/{vintage}/{tile}.windows"
 PIECES = "work/pieces/{vintage}-{mask}/{tile}.windows"
 MASK_NOTES = "work/pieces/{vintage}-{mask}/{tile}.pickle"
 CENSUS = "work/census/{year}.pickle"
-KNOWLEDGE = "work/knowledge/{fold}/{year}.pickle"
+KNOWN_COUNTS = "work/known_counts/{fold}/{year}.pickle"
 FOLDS = "work/folds/{year}.pickle"
 
 COVARIATE = "results/covariates/{name}/{vintage}.tif"

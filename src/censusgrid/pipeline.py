@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.census.pieces import Land
+from censusgrid.census.pieces import Partition
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
+from censusgrid.config.methods import method_for
 from censusgrid.config.study import Study
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
-from censusgrid.fit.registry import method_for
 from censusgrid.layout import EVERY
 from censusgrid.plan import Plan
 from censusgrid.steps import mapping, preparing, publishing
@@ -24,7 +24,7 @@ from censusgrid.steps.graph import Output, Step, resolved
 @dataclass(frozen=True)
 class Year:
     polygons: Polygons
-    land: Land
+    partition: Partition
     census: YearCounts
     covariates: Stack
     """Those that methods see."""
@@ -51,7 +51,7 @@ class Prepared:
         def parts(year: int) -> list[Any]:
             return [
                 preparing.units(self.plan, layout.POLYGONS, year),
-                preparing.land(self.plan, year),
+                preparing.partition(self.plan, year),
                 mapping.census(self.plan, year),
                 preparing.stack(mapping.predictors(self.plan, year)),
             ]

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from censusgrid import layout
+from censusgrid.config.derived import calendars, reads_counts
 from censusgrid.config.fields import Section, nearest_year
-from censusgrid.config.lineage import calendars, reads_counts
+from censusgrid.config.methods import METHODS, Method
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Grid
-from censusgrid.fit.registry import METHODS, Method
 from censusgrid.layout import EVERY
 
 _LONGEST_FILE_STEM = 50
@@ -54,9 +54,11 @@ class Plan:
         """Those at which the method fits and corrects, from coarse to fine."""
         return self.method(name).steps(self.study.grid.resolutions)
 
-    def fitted_with(self, name: str, year: int) -> str:
+    def fitted_with(self, name: str, fold: str, year: int) -> str:
         """Unless a method pools the years, a change to one leaves the others' fits alone."""
-        pooled = getattr(self.settings_of(name), "pool_years", False)
+        # Where units were redrawn, one year's counts would tell what a fold hides in another.
+        leaks = fold != EVERY and len(self.outlines) > 1
+        pooled = getattr(self.settings_of(name), "pool_years", False) and not leaks
         return EVERY if pooled and year in self.study.timeline.counted else str(year)
 
     def folds(self, name: str) -> list[str]:
@@ -110,6 +112,11 @@ class Plan:
 
     def training_grid(self, method: str, year: str) -> Section | None:
         return None if method in self.own_methods else self.study.training_grid_of(method, year)
+
+    def taught_by(self, year: int) -> Section | None:
+        """The year's training grid, if any of the methods learns from it."""
+        grids = (self.training_grid(method, str(year)) for method in self.study.methods)
+        return next(filter(None, grids), None)
 
     @cached_property
     def orders(self) -> Mapping[str, Any]:

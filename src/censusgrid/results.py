@@ -16,9 +16,8 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from censusgrid.errors import InputError, listing
-from censusgrid.layout import CONTENTS
-from censusgrid.publish.columns import band_names
-from censusgrid.publish.contents import FILE_NAME, Contents
+from censusgrid.io.contents import FILE_NAME, Contents, band_names
+from censusgrid.layout import CONTENTS, OUTLINE, fill, within_results
 
 Choice = TypeVar("Choice")
 
@@ -67,6 +66,10 @@ def open_grids(
     lazy = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(cells))  # type: ignore[arg-type]
     grids = xr.DataArray(xr.Variable(list(coordinates), lazy, attributes), coordinates, name=name)
     grids.coords["counts"] = "year", [file.counts for file in files.values()]
+    grids.coords["outline"] = (
+        "year",
+        [f"{root}/{within_results(fill(OUTLINE, year=y))}" for y in files],
+    )
     grids.rio.write_crs(crs, inplace=True).rio.write_transform(transform, inplace=True)
     return grids.rio.write_nodata(np.nan, inplace=True)
 

@@ -12,14 +12,12 @@ from builders.geodata import CRS, X, Y, box, north_up, write_features, write_ras
 from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
 from builders.studies import prepare_settings, prepare_units
 
-from censusgrid.assess.against_census import score_held_out
-from censusgrid.assess.against_product import contest_references
-from censusgrid.assess.comparison import Ours, compare
-from censusgrid.assess.grouping import assign_folds
-from censusgrid.assess.product import Product
-from censusgrid.assess.product_pieces import regrid_product
-from censusgrid.config.comparison import ComparedProduct
+from censusgrid.comparison.findings import Ours, compare
+from censusgrid.comparison.product import Product, contest_references, regrid_product
+from censusgrid.config.assessment import ComparedProduct
 from censusgrid.config.loading import load_study
+from censusgrid.validation.against_census import score_held_out
+from censusgrid.validation.folds import assign_folds
 
 UNITS = [box(left, 0, left + 200, 200) for left in range(0, 2400, 200)]
 PEOPLE = [30, 10] * 6
@@ -50,8 +48,10 @@ def settings(tmp_path):
 
 
 def product_of(prepared, path, **keys):
-    land = prepared.years[2020].land
-    return Product(land, regrid_product(ComparedProduct(path=path, **keys), land).collect())
+    partition = prepared.years[2020].partition
+    return Product(
+        partition, regrid_product(ComparedProduct(path=path, **keys), partition).collect()
+    )
 
 
 def compared(folder, settings, values, pixel=100, validated=True, window_cells=None, **keys):
@@ -61,9 +61,11 @@ def compared(folder, settings, values, pixel=100, validated=True, window_cells=N
     if validated:
         folds = assign_folds({2020: year.census}, {2020: year.polygons}, 3, 0)[2020]
         counts = [prepared.counts("areal", k) for k in range(3)]
-        scores = score_held_out("areal", 2020, year.land, folds, [each[2020] for each in counts])
+        scores = score_held_out(
+            "areal", 2020, year.partition, folds, [each[2020] for each in counts]
+        )
     grids = {"areal": prepared.write("areal")[2020]}
-    ours = Ours(2020, year.census.knowledge().control, grids, folds, scores)
+    ours = Ours(2020, year.census.known_counts().control, grids, folds, scores)
     product = product_of(prepared, write_cells(folder / "product.tif", values, pixel), **keys)
     found, notes = compare("p", 2020, product, ours, prepared.study.reference, folder / "out", {})
     contests = {
@@ -174,7 +176,7 @@ def test_a_product_off_the_lattice_meets_our_grid_on_its_own_pixels(tmp_path, se
     prepared = prepare_settings(tmp_path, settings, window_cells=4)
     values = np.float32([[30, *[20] * 11, 10]])
     path = write_raster(tmp_path / "p.tif", values, north_up(X - 100, Y + 200, 200))
-    kept = prepared.years[2020].census.knowledge().control
+    kept = prepared.years[2020].census.known_counts().control
     grids, references = {"areal": prepared.write("areal")[2020]}, prepared.study.reference
     found = contest_references(product_of(prepared, path), kept, references, 2020, grids, tmp_path)
     errors = {each.blurred: each.ours.measures["mae"] for each in found}

@@ -5,12 +5,14 @@ import pytest
 from builders.geodata import X, Y, box, north_up, write_features, write_raster
 from builders.studies import prepare_units
 
-from censusgrid.assess.against_grid import score_on_grid
-from censusgrid.assess.against_reference import score_on_reference
-from censusgrid.assess.against_units import score_on_units
 from censusgrid.config.assessment import GridReference, UnitsReference
-from censusgrid.config.training_grid import TrainingGrid
+from censusgrid.config.methods import TrainingGrid
 from censusgrid.errors import InputError
+from censusgrid.validation.against_reference import (
+    score_on_grid,
+    score_on_reference,
+    score_on_units,
+)
 
 
 @pytest.fixture
@@ -23,7 +25,7 @@ def on_grid(prepared, truth, pixel):
         prepared.folder / "truth.tif", np.float32(truth), north_up(X, Y + 200, pixel)
     )
     spec, grids = GridReference(kind="grid", path=path), {"areal": prepared.write("areal")[2020]}
-    scores = score_on_grid("truth", spec, 2020, prepared.years[2020].land, grids)
+    scores = score_on_grid("truth", spec, 2020, prepared.years[2020].partition, grids)
     return {score.resolution: (score.measures["n"], score.measures["mae"]) for score in scores}
 
 
@@ -50,7 +52,7 @@ def on_units(prepared, shapes, people):
     path = write_features(prepared.folder / "truth.gpkg", shapes, columns)
     spec = UnitsReference(kind="units", boundaries=path, id="code", counts={"value": "people"})
     grids = {"areal": prepared.write("areal")[2020]}
-    finest = score_on_units("truth", spec, 2020, prepared.years[2020].land.grid, grids)[-1]
+    finest = score_on_units("truth", spec, 2020, prepared.years[2020].partition.grid, grids)[-1]
     return finest.resolution, finest.measures["n"], finest.measures["mae"]
 
 
@@ -82,11 +84,11 @@ def test_the_ground_of_a_training_grid_is_not_scored(prepared, kind, expected):
             kind="units", boundaries=units, id="code", counts={"value": "people"}
         ),
     }[kind]
-    land, grids = prepared.years[2020].land, {"areal": prepared.write("areal")[2020]}
+    partition, grids = prepared.years[2020].partition, {"areal": prepared.write("areal")[2020]}
 
     def scored(width):
         crop = write_raster(prepared.folder / f"crop{width}.tif", truth[:, :width], corner)
-        return score_on_reference("truth", spec, 2020, land, grids, TrainingGrid(path=crop))
+        return score_on_reference("truth", spec, 2020, partition, grids, TrainingGrid(path=crop))
 
     found = {each.resolution: (each.measures["n"], each.measures["mae"]) for each in scored(1)}
     assert found == expected

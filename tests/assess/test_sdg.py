@@ -20,13 +20,10 @@ from builders.runs import censusgrid_run, write_config
 from builders.studies import prepare_settings
 from builders.towns import random_town
 
-from censusgrid.assess.built_up import BuiltUp
-from censusgrid.assess.common_land import MappedYear
-from censusgrid.assess.land_use import REASONS, Indicator
 from censusgrid.config.loading import load_study
 from censusgrid.config.sdg import Sdg
 from censusgrid.errors import InputError
-from censusgrid.publish.sdg import SdgFiles, write_sdg
+from censusgrid.outputs.sdg import REASONS, BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
 
 NAN = np.nan
 CELLS = [box(left, 0, left + 1000, 1000) for left in range(0, 4000, 1000)]
@@ -70,9 +67,9 @@ def written(prepared, same_units=False):
     period = study.sdg.period(study.years)
     start, end = (
         MappedYear(
-            each.land,
+            each.partition,
             counts[year],
-            BuiltUp(study.sdg, each.covariates, each.land.grid),
+            BuiltUp(study.sdg, each.covariates, each.partition.grid),
             None if same_units else each.polygons,
         )
         for year, each in prepared.years.items()

@@ -6,9 +6,9 @@ from builders.geodata import CRS, box
 from builders.studies import prepare_units
 from builders.towns import random_town
 
-from censusgrid.assess.against_census import score_held_out, score_in_sample
-from censusgrid.assess.grouping import assign_folds
-from censusgrid.fit.registry import METHODS
+from censusgrid.config.methods import METHODS
+from censusgrid.validation.against_census import score_held_out, score_in_sample
+from censusgrid.validation.folds import assign_folds
 
 GRID = {"crs": CRS, "resolutions": [600, 200]}
 CASES = {
@@ -37,7 +37,7 @@ def true_and_scrambled(request, tmp_path_factory):
     for year, folds in folds_of(true).items():
         people, zone = (
             town.streets[year].people.to_numpy(copy=True),
-            folds.knowledge.training.of_unit,
+            folds.known_counts.training.of_unit,
         )
         for group in np.unique(folds.group[folds.fold == 0]):
             members = folds.group[zone] == group
@@ -63,9 +63,9 @@ def test_the_scrambling_does_reach_the_other_folds(true_and_scrambled):
 
 def test_every_fold_hides_zones_and_keeps_the_total(true_and_scrambled):
     for folds in folds_of(true_and_scrambled[0]).values():
-        whole = folds.knowledge.training
+        whole = folds.known_counts.training
         assert (folds.fold >= 0).mean() > 0.8
-        for known in map(folds.knowledge_without, range(3)):
+        for known in map(folds.known_without, range(3)):
             assert len(known.training) < len(whole)
             assert known.training.count.sum() == known.control.count.sum() == whole.count.sum()
 
@@ -88,7 +88,7 @@ def row_of_units(folder, counts, width=200):
 def held_out(prepared):
     folds = folds_of(prepared)
     counts = [prepared.counts("areal", fold)[2020] for fold in range(3)]
-    return score_held_out("areal", 2020, prepared.years[2020].land, folds[2020], counts)
+    return score_held_out("areal", 2020, prepared.years[2020].partition, folds[2020], counts)
 
 
 def test_held_out_scores_worked_by_hand(tmp_path):
@@ -112,5 +112,7 @@ def test_too_few_units_give_no_held_out_score(tmp_path, units):
 def test_in_sample_errors_come_from_cells_that_straddle_units(tmp_path):
     prepared = row_of_units(tmp_path, [10, 30], width=100)
     year, counts = prepared.years[2020], prepared.counts("areal")[2020]
-    scores = score_in_sample("areal", 2020, year.land, year.census.knowledge().training, counts)
+    scores = score_in_sample(
+        "areal", 2020, year.partition, year.census.known_counts().training, counts
+    )
     assert {score.resolution: score.measures["mae"] for score in scores} == {200: 10, 100: 0}

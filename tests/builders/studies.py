@@ -36,9 +36,9 @@ def prepare_units(folder, shapes, window_cells=None, **settings):
 
 def piece_table(year, counts=None):
     """One row per finest piece, with its place in the whole grid and its unit's id."""
-    grid, ids, parts = year.land.grid, np.array(year.census.hierarchy.tiers[-1].ids), []
+    grid, ids, parts = year.partition.grid, np.array(year.census.hierarchy.tiers[-1].ids), []
     for window in grid.windows:
-        pieces = year.land.pieces(window)
+        pieces = year.partition.pieces(window)
         x, y = pieces.centres()
         columns = {
             "row": ((grid.top - y) // grid.finest).astype(int),

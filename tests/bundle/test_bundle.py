@@ -21,7 +21,7 @@ from builders.towns import random_town
 from loopback import Server
 from rio_cogeo.cogeo import cog_validate
 
-from censusgrid.bundle.members import members_of
+from censusgrid.bundle.archive import members_of
 from censusgrid.config.loading import load_study
 from censusgrid.config.portable import Portable
 

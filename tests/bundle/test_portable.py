@@ -11,15 +11,15 @@ from builders.geodata import north_up, write_raster
 from builders.runs import REPOSITORY, write_config
 from pystac.validation import validate_dict
 
-from censusgrid.bundle import texts
-from censusgrid.bundle.stac import catalogue, footprint
-from censusgrid.bundle.withholding import for_others
+from censusgrid.bundle import descriptions
+from censusgrid.bundle.archive import for_others
+from censusgrid.bundle.descriptions import catalogue, footprint
 from censusgrid.config.fields import order_of
 from censusgrid.config.loading import load_study
+from censusgrid.config.outputs import Publication
 from censusgrid.config.portable import WITHHELD, Portable, readers
-from censusgrid.config.publication import Publication
 from censusgrid.config.study import Study
-from censusgrid.publish.contents import Contents
+from censusgrid.io.contents import Contents
 
 CENSUS = {"levels": [{"name": "unit", "id": "unit", "counts": {"value": "people"}}]}
 SHIPPED = [REPOSITORY / "config/demo.yaml", *sorted(REPOSITORY.glob("config/examples/*.yaml"))]
@@ -30,7 +30,7 @@ def test_they_load_as_the_same_study_in_the_same_order(tmp_path, config):
     study = load_study(
         config, {"publication": {"public_urls": [*dict(readers(load_study(config)))]}}
     )
-    (tmp_path / "config.yaml").write_text(texts.config(Portable(study).settings()))
+    (tmp_path / "config.yaml").write_text(descriptions.config(Portable(study).settings()))
     again = load_study(tmp_path / "config.yaml", folder=config.parent)
     assert again.model_dump_json() == study.model_dump_json()
     assert again.orders() == study.orders()
@@ -70,7 +70,7 @@ def test_a_path_or_url_that_was_set_to_null_stays_null(tmp_path):
 def test_prose_with_other_spaces_loads_again(tmp_path, text):
     census = CENSUS | {"boundaries": "units.gpkg"}
     study = Study.model_validate({"census": census, "publication": {"description": text}})
-    (tmp_path / "config.yaml").write_text(texts.config(Portable(study).settings()))
+    (tmp_path / "config.yaml").write_text(descriptions.config(Portable(study).settings()))
     assert load_study(tmp_path / "config.yaml").publication.description == text
 
 
@@ -122,7 +122,7 @@ def test_withheld_files_keep_their_years_parts_and_checksums(tmp_path):
     }
     stated = portable(tmp_path, covariates={"a": {"kind": "density", "url": urls}}).settings()
     checksums = {f"{WITHHELD}/withheld-002.shp": "a" * 64, f"{WITHHELD}/withheld-002.dbf": "b" * 64}
-    (tmp_path / "again.yaml").write_text(texts.config(stated, checksums))
+    (tmp_path / "again.yaml").write_text(descriptions.config(stated, checksums))
     [order] = load_study(tmp_path / "again.yaml").orders().values()
     assert dict(zip(order.urls, order.checksums, strict=True)) == checksums
     assert order.patterns() == ["withheld-002.shp"]

@@ -11,11 +11,11 @@ from builders.studies import prepare_settings
 from numpy.testing import assert_allclose
 
 from censusgrid.census.breakdowns import StatedGroups, reconcile_groups
-from censusgrid.census.hierarchy import Hierarchy, Tier
 from censusgrid.census.reconcile import reconcile
+from censusgrid.census.zones import Hierarchy, Tier
 from censusgrid.config.loading import load_study
-from censusgrid.correct.verify import verify
 from censusgrid.errors import BrokenPromiseError, InputError
+from censusgrid.outputs.grids import verify
 
 SEX = {"value": "n", "breakdowns": {"sex": ["f", "m"]}}
 STREETS = "street,n,f,m a,10,4,6 b,30,20,10 c,0,0,0 d,8,0,8"
@@ -189,11 +189,11 @@ def test_a_corrupt_group_is_refused(tmp_path):
     (sex,) = year.census.breakdowns
     swapped = replace(sex, counts=[each[:, ::-1] for each in sex.counts])
     with pytest.raises(BrokenPromiseError, match=r"'sex: f' counts .* changed: a \(4 for 6\)"):
-        verify(year.land, replace(year.census, breakdowns=[swapped]), counts, paths)
+        verify(year.partition, replace(year.census, breakdowns=[swapped]), counts, paths)
     with rasterio.open(paths[200], "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
         raster.write(raster.read(2) + 1, 2)
     with pytest.raises(BrokenPromiseError, match=r"The 200 m grid .* band 2"):
-        verify(year.land, year.census, counts, paths)
+        verify(year.partition, year.census, counts, paths)
 
 
 @pytest.mark.parametrize("seed", range(12))

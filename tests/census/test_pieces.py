@@ -32,14 +32,14 @@ def ground_km2(shape, crs):
 
 
 def land_of(prepared):
-    return prepared.years[2020].land
+    return prepared.years[2020].partition
 
 
 @pytest.mark.parametrize("window_cells", [None, 10])
 def test_pieces_have_the_areas_of_exact_overlays(tmp_path, window_cells):
     town = random_town(tmp_path, covariates={})
     year = town.prepare(window_cells=window_cells).years[2020]
-    extent, pieces = year.land.grid.extent(), piece_table(year)
+    extent, pieces = year.partition.grid.extent(), piece_table(year)
     cells = cell_boxes(rasterio.Affine(*extent.affine), extent.shape)[pieces.row, pieces.column]
     streets = town.streets[2020].set_index("street").geometry
     shapes = streets[pieces.unit].to_numpy()
@@ -47,7 +47,7 @@ def test_pieces_have_the_areas_of_exact_overlays(tmp_path, window_cells):
     np.testing.assert_allclose(pieces.area * 1e6, overlap_areas(cells, shapes), atol=0.01)
     dry = shapely.difference(shapes, town.water)
     np.testing.assert_allclose(pieces.habitable * 1e6, overlap_areas(cells, dry), atol=0.01)
-    np.testing.assert_allclose(year.land.unit_area * 1e6, streets.area, rtol=1e-6)
+    np.testing.assert_allclose(year.partition.unit_area * 1e6, streets.area, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -100,13 +100,15 @@ def test_areas_are_those_on_the_ground(tmp_path, crs, left, bottom):
     ],
 )
 def test_the_default_crs_is_equal_area_around_the_study(tmp_path, shapes, longitude):
-    land = land_of(prepare_units(tmp_path, shapes, crs="EPSG:4326", grid={"resolutions": [1000]}))
-    centre = pyproj.Proj(land.grid.crs)(0, 0, inverse=True)[0]
+    partition = land_of(
+        prepare_units(tmp_path, shapes, crs="EPSG:4326", grid={"resolutions": [1000]})
+    )
+    centre = pyproj.Proj(partition.grid.crs)(0, 0, inverse=True)[0]
     assert (centre - longitude + 180) % 360 - 180 == pytest.approx(0, abs=0.06)
-    assert max(land.grid.width, land.grid.height) < 70_000
+    assert max(partition.grid.width, partition.grid.height) < 70_000
     parts = [shapely.get_parts(shape) for shape in shapes]
     expected = [sum(ground_km2(part, 4326) for part in each) for each in parts]
-    np.testing.assert_allclose(land.unit_area, expected, rtol=1e-4)
+    np.testing.assert_allclose(partition.unit_area, expected, rtol=1e-4)
 
 
 def test_the_grid_ends_on_multiples_of_the_coarsest_size(tmp_path):
@@ -227,11 +229,11 @@ def island():
     """A coast of 20,000 vertices, and 225 squares over it."""
     angle = np.linspace(0, 2 * np.pi, 20_000, endpoint=False)
     radius = 1200 + 200 * np.sin(9 * angle) + 10 * np.sin(700 * angle)
-    land = shapely.Polygon(1500 + (radius * [np.cos(angle), np.sin(angle)]).T + (X, Y))
+    partition = shapely.Polygon(1500 + (radius * [np.cos(angle), np.sin(angle)]).T + (X, Y))
     left, bottom = np.indices((15, 15)).reshape(2, -1) * 200
     squares = box(left, bottom, left + 200, bottom + 200)
-    dry = shapely.area([shapely.clip_by_rect(land, *each.bounds) for each in squares])
-    return land, box(0, 0, 3000, 3000) - land, squares, dry
+    dry = shapely.area([shapely.clip_by_rect(partition, *each.bounds) for each in squares])
+    return partition, box(0, 0, 3000, 3000) - partition, squares, dry
 
 
 @pytest.fixture
@@ -251,14 +253,19 @@ def overlaid(monkeypatch):
 def test_a_long_coast_is_not_walked_once_per_unit(tmp_path, island, overlaid):
     _, sea, squares, dry = island
     write_features(tmp_path / "sea.gpkg", [sea])
-    land = prepare_units(tmp_path, list(squares), mask={"path": "sea.gpkg"}).years[2020].land
-    np.testing.assert_allclose(np.sort(land.unit_habitable), np.sort(dry) / 1e6, atol=1e-7)
+    partition = (
+        prepare_units(tmp_path, list(squares), mask={"path": "sea.gpkg"}).years[2020].partition
+    )
+    np.testing.assert_allclose(np.sort(partition.unit_habitable), np.sort(dry) / 1e6, atol=1e-7)
     assert sum(overlaid) < 40 * 20_000
 
 
 def test_units_are_matched_to_those_of_another_year_along_a_long_border(island, overlaid):
-    land, sea, squares, dry = island
-    halves, small = Polygons(np.array([sea, land]), np.arange(2)), Polygons(squares, np.arange(225))
+    partition, sea, squares, dry = island
+    halves, small = (
+        Polygons(np.array([sea, partition]), np.arange(2)),
+        Polygons(squares, np.arange(225)),
+    )
     np.testing.assert_array_equal(halves.units_under(small), dry > 20_000)
     assert sum(overlaid) < 80 * 20_000
     assert dry[small.units_under(halves)] == pytest.approx([0, 40_000])

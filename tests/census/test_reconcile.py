@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from censusgrid.census.hierarchy import Hierarchy, Tier
 from censusgrid.census.reconcile import reconcile
+from censusgrid.census.zones import Hierarchy, Tier
 from censusgrid.errors import InputError
 
 HIERARCHY = Hierarchy(
@@ -39,14 +39,14 @@ def named(zones):
     ],
 )
 def test_unknown_units_share_the_rest_of_their_parent(counts, zones):
-    knowledge = reconciled(*counts).knowledge()
-    assert named(knowledge.training) == named(knowledge.control) == zones
+    known_counts = reconciled(*counts).known_counts()
+    assert named(known_counts.training) == named(known_counts.control) == zones
 
 
 def test_control_keeps_a_level_that_has_no_table_and_trains_on_the_finer():
-    knowledge = reconciled(_, [_, _], [1, 2, 3, 4, 5], control="district").knowledge()
-    assert named(knowledge.control) == {"abc": 6, "de": 9}
-    assert len(knowledge.training) == 5
+    known_counts = reconciled(_, [_, _], [1, 2, 3, 4, 5], control="district").known_counts()
+    assert named(known_counts.control) == {"abc": 6, "de": 9}
+    assert len(known_counts.training) == 5
 
 
 @pytest.mark.parametrize(

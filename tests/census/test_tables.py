@@ -6,9 +6,9 @@ import pytest
 from openpyxl import Workbook
 from pydantic import ValidationError
 
-from censusgrid.census.tables import read_counts
-from censusgrid.config.counts import Counts
+from censusgrid.config.census import Counts
 from censusgrid.errors import InputError
+from censusgrid.io.tables.counts import read_counts
 
 CLEAN = "id,pop\n001,1200\n002,34567\n010,0\n011,89\n"
 EXPECTED = {"001": 1200, "002": 34567, "010": 0, "011": 89}

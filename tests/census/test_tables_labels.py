@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from censusgrid.errors import InputError
-from censusgrid.retrieve.labels import as_text, column, matches
+from censusgrid.io.labels import as_text, column, matches
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pyogrio
 import pytest
 from ruamel.yaml import YAML
 
-from censusgrid.census.tables import read_counts
-from censusgrid.config.counts import Counts
-from censusgrid.retrieve.labels import as_text
+from censusgrid.config.census import Counts
+from censusgrid.io.labels import as_text
+from censusgrid.io.tables.counts import read_counts
 
 SHARED = Path(__file__).parents[3] / "shared"
 TABLES = SHARED / "formats" / "census"

@@ -47,6 +47,6 @@ def derived(**keys):
 )
 def test_a_typo_is_refused_with_the_choices(tmp_path, monkeypatch, change, choices):
     # The Snakefile reads the config without the readers of tables.
-    monkeypatch.setitem(sys.modules, "censusgrid.retrieve.labels", None)
+    monkeypatch.setitem(sys.modules, "censusgrid.io.labels", None)
     with pytest.raises(InputError, match=choices):
         load_study(write_config(tmp_path, STUDY | change))

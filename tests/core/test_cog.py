@@ -11,14 +11,13 @@ import rasterio
 import rasterio.shutil
 from builders.geodata import CRS, X, Y, north_up, write_raster
 
-from censusgrid.core import cog
-from censusgrid.core.cog import remove_outdated, writing_cog
 from censusgrid.core.files import replacing
-from censusgrid.core.geotiff import read_frame, write_frame
 from censusgrid.core.grid import Grid
-from censusgrid.publish.exports.cells import write_cells
-from censusgrid.publish.exports.csv_copy import write_csv_copy
-from censusgrid.report.rasters import block_sums
+from censusgrid.io import cog
+from censusgrid.io.cog import remove_outdated, writing_cog
+from censusgrid.io.geotiff import read_frame, write_frame
+from censusgrid.outputs.exports import write_cells, write_csv_copy
+from censusgrid.report.map_data import block_sums
 
 NEAR = Grid(CRS, X, Y, 131_000, 107_000, [1000, 100], 480, [[0, 4, 8]])
 FAR = Grid(CRS, X, Y, 9_600_000, 7_200_000, [1000, 100], 480, [[0, 15_100, 29_999]])

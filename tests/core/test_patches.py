@@ -2,7 +2,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from censusgrid.core.patches import nearest_others, patches
+from censusgrid.core.neighbours import nearest_others, patches
 
 
 def clustered(seed, number):

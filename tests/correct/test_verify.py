@@ -6,11 +6,9 @@ import rasterio
 from builders.geodata import box, read_band, write_features, write_raster
 from builders.studies import prepare_units
 
-from censusgrid.correct.grids import write_verified
-from censusgrid.correct.rescale import correct
-from censusgrid.correct.verify import verify
+from censusgrid.allocate import correct, with_unit_weights
 from censusgrid.errors import BrokenPromiseError
-from censusgrid.fit.weights import with_unit_weights
+from censusgrid.outputs.grids import verify, write_verified
 
 
 @pytest.fixture
@@ -27,7 +25,7 @@ def write(prepared, people, unweighted=()):
         {size: prepared.folder / f"{size}.tif" for size in (200, 100)},
         prepared.years[2020],
     )
-    return write_verified(year.land, year.census, counts, paths, {})
+    return write_verified(year.partition, year.census, counts, paths, {})
 
 
 @pytest.mark.parametrize(
@@ -60,15 +58,17 @@ def test_a_corrupt_grid_is_refused(prepared, size, cell, value):
     values[cell] = value
     write_raster(paths[size], values, transform)
     with pytest.raises(BrokenPromiseError, match=f"The {size} m grid"):
-        verify(year.land, year.census, prepared.counts("areal")[2020], paths)
+        verify(year.partition, year.census, prepared.counts("areal")[2020], paths)
 
 
 def test_a_unit_without_weight_is_spread_over_its_open_land_and_listed(prepared):
     year = prepared.years[2020]
     densities = {
-        0: with_unit_weights({"density": np.array([9.0, 0, -2, 1, 3])}, year.land.pieces(0))
+        0: with_unit_weights({"density": np.array([9.0, 0, -2, 1, 3])}, year.partition.pieces(0))
     }
-    counts = correct(year.land, year.census.knowledge().control, densities, {}, 100, [0]).collect()
+    counts = correct(
+        year.partition, year.census.known_counts().control, densities, {}, 100, [0]
+    ).collect()
     np.testing.assert_allclose(counts[0]["count"], [0, 50, 50, 10, 30])
     totals = write(prepared, counts[0]["count"], counts[0]["unweighted"])
     assert [total.spread_by_area for total in totals] == ["all weights are zero", ""]
@@ -76,4 +76,4 @@ def test_a_unit_without_weight_is_spread_over_its_open_land_and_listed(prepared)
 
 def test_a_density_that_is_not_finite_is_refused(prepared):
     with pytest.raises(BrokenPromiseError, match="not finite"):
-        with_unit_weights({"density": np.full(5, np.nan)}, prepared.years[2020].land.pieces(0))
+        with_unit_weights({"density": np.full(5, np.nan)}, prepared.years[2020].partition.pieces(0))

@@ -10,8 +10,8 @@ from scipy import ndimage, optimize
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
-from censusgrid.covariates.percentiles import percentile
-from censusgrid.covariates.unmix import fractions
+from censusgrid.covariates.arithmetic import percentile
+from censusgrid.covariates.derived import fractions
 from censusgrid.errors import InputError
 
 SPECTRA = {
@@ -54,9 +54,11 @@ def test_percentiles_are_exact_with_ties_and_negative_values(town):
     a = np.r_[town.random.normal(size=600), 1 + town.random.random(400) / 1e3, np.zeros(200)]
     spec = {"kind": "raster", "path": town.raster("a", town.random.permutation(a).reshape(SHAPE))}
     year = town.prepare({"a": spec}).years[2020]
-    ordered = np.sort(year.covariates.read(year.land.grid.extent(), ["a"]), axis=None)
+    ordered = np.sort(year.covariates.read(year.partition.grid.extent(), ["a"]), axis=None)
     for percent in (0, 10, 33, 70, 98):
-        assert percentile(year.covariates, year.land.grid, "a", percent) == ordered[12 * percent]
+        assert (
+            percentile(year.covariates, year.partition.grid, "a", percent) == ordered[12 * percent]
+        )
 
 
 def test_cross_scale_density_is_the_mean_of_block_means_at_every_offset(town):

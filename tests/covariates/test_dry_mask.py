@@ -4,7 +4,7 @@ import pytest
 import shapely
 from derived_town import Town
 
-from censusgrid.census.mask import open_mask
+from censusgrid.census.cutting import open_mask
 from censusgrid.errors import InputError
 
 SOUTH_WEST = shapely.box(-9000, -9000, -8000, -8000)
@@ -15,7 +15,7 @@ def test_lakes_around_the_study_mask_nothing(tmp_path):
     lakes = town.vector("lakes", [SOUTH_WEST, shapely.box(8000, 8000, 9000, 9000)])
     prepared = town.prepare({}, mask={"path": lakes})
     year = prepared.years[2020]
-    _, notes = open_mask(prepared.study.mask, year.land.grid, year.polygons, [0])
+    _, notes = open_mask(prepared.study.mask, year.partition.grid, year.polygons, [0])
     assert notes == ["found no polygons in the study area"]
 
 

@@ -12,9 +12,9 @@ from derived_town import SHAPE, Town, read_all
 from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
 
-from censusgrid.assess.folds import Folds
 from censusgrid.core.files import load
-from censusgrid.covariates.density_type import renderer
+from censusgrid.covariates.derived import draw_density_type
+from censusgrid.validation.folds import Folds
 
 RAW = {"kind": "raster", "path": "a.tif"}
 
@@ -68,7 +68,7 @@ def test_each_input_takes_the_year_nearest_to_the_study_year(town):
         },
     }
     prepared = town.prepare(covariates, years=[2016])
-    layers = read_all(prepared.years[2016].covariates, prepared.years[2016].land.grid)
+    layers = read_all(prepared.years[2016].covariates, prepared.years[2016].partition.grid)
     assert_allclose([layers["both"], layers["bands"]], 2015)
     assert prepared.plan.covariate_vintage("alone", 2016) == "2020"
 
@@ -76,12 +76,14 @@ def test_each_input_takes_the_year_nearest_to_the_study_year(town):
 def test_the_density_type_shows_nothing_of_hidden_counts(town):
     prepared = town.prepare({"dense": {"kind": "density_type", "threshold": 3000}})
     year = prepared.years[2020]
-    knowledge = year.census.knowledge()
-    folds = Folds(knowledge, group=np.array([0, 0, 1, 1]), fold=np.array([0, 0, 1, 1]))
-    views = [knowledge, folds.knowledge_without(0), folds.knowledge_without(1)]
+    known_counts = year.census.known_counts()
+    folds = Folds(known_counts, group=np.array([0, 0, 1, 1]), fold=np.array([0, 0, 1, 1]))
+    views = [known_counts, folds.known_without(0), folds.known_without(1)]
     # Units hold 20,000, 100, 1,000 and 4,000 per km²; their districts 10,050 and 2,500.
     for view, types in zip(views, [[1, 0, 0, 1], [1, 1, 0, 1], [1, 0, 0, 0]], strict=True):
-        drawn = renderer(prepared.study.covariates["dense"], year.land.grid, year.land, view)
+        drawn = draw_density_type(
+            prepared.study.covariates["dense"], year.partition.grid, year.partition, view
+        )
         assert_array_equal(drawn.render(0)[0], np.tile(np.repeat(types, 10), (30, 1)))
     assert list(year.covariates.layers) == ["dense"]
 
@@ -127,7 +129,7 @@ def test_a_fold_of_the_workflow_learns_from_its_own_density_type(town):
     dense = {"kind": "density_type", "threshold": 3000}
     settings = town.settings(town.given(a=np.ones(SHAPE)) | {"dense": dense}, methods=["mlr"])
     run(town, settings, "work/summaries/0/2020/0.zip")
-    zone = load(town.folder / "work/knowledge/0/2020.pickle").training.of_unit
+    zone = load(town.folder / "work/known_counts/0/2020.pickle").training.of_unit
     hidden = np.bincount(zone)[zone] > 1
     assert hidden.any()
     types = read(town.folder / "work/from_counts/dense/0/2020.tif")

@@ -89,7 +89,7 @@ def test_buildings_keep_their_number_area_and_volume(town):
 def test_footprints_are_measured_on_the_ground_whatever_the_map(town):
     spec = {"kind": "buildings", "path": town.vector("hall", [shapely.box(500, 500, 800, 600)])}
     year = town.prepare({"x": spec}, grid={"crs": "EPSG:3857", "resolutions": 200}).years[2020]
-    area = read_all(year.covariates, year.land.grid)["x.area"]
+    area = read_all(year.covariates, year.partition.grid)["x.area"]
     assert np.nansum(area) == pytest.approx(30_000, rel=0.005)
 
 

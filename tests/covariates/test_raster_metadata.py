@@ -10,16 +10,15 @@ from builders.studies import prepare_units
 from rasterio.enums import ColorInterp
 from scipy.io import netcdf_file
 
-from censusgrid.config.assessment import GridReference
-from censusgrid.config.comparison import ComparedProduct
+from censusgrid.config.assessment import ComparedProduct, GridReference
 from censusgrid.config.covariates import BandsCovariate
+from censusgrid.config.methods import TrainingGrid
 from censusgrid.config.sources import Source
-from censusgrid.config.training_grid import TrainingGrid
 from censusgrid.core.grid import Frame, Grid
-from censusgrid.covariates.bands import renderer
+from censusgrid.covariates.from_rasters import draw_bands
 from censusgrid.errors import InputError
-from censusgrid.retrieve.rasters import open_scenes
-from censusgrid.retrieve.regrid import levels, totals
+from censusgrid.io.rasters import open_scenes
+from censusgrid.io.regrid import levels, totals
 
 CELLS, SHAPE = north_up(X, Y + 1200, 100), (12, 20)
 FRAME = Frame(CRS, X, Y + 1200, 100, *SHAPE)
@@ -83,7 +82,7 @@ def test_every_role_reads_the_unpacked_value(tmp_path):
         tmp_path, [box(0, 0, 3000, 1200)], mask={"path": "a.tif", "values": [2]}
     )
     (year,) = prepared.years.values()
-    assert year.land.unit_habitable.sum() == pytest.approx(1.2, rel=0.01)
+    assert year.partition.unit_habitable.sum() == pytest.approx(1.2, rel=0.01)
 
 
 def test_a_usual_marker_is_a_value_in_a_packed_file_that_declares_its_own(tmp_path):
@@ -207,7 +206,7 @@ def test_an_index_takes_the_median_of_scenes_of_different_extents(tmp_path, of_b
     bands = {name: {"path": paths[::step]} | median for name, step in (("a", 1), ("b", -1))}
     settings = {"kind": "bands", "bands": bands, "formula": "a * b"} | ({} if of_bands else median)
     grid = Grid(CRS, X, Y + 1200, 2000, 1200, [100], 32, [[0]])
-    np.testing.assert_allclose(renderer(BandsCovariate(**settings), grid).render(0), 4)
+    np.testing.assert_allclose(draw_bands(BandsCovariate(**settings), grid).render(0), 4)
 
 
 def test_a_median_spans_projections_and_pixel_sizes(tmp_path):

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
-from builders.runs import rewritten, write_config, write_times
+from builders.runs import censusgrid_run, rewritten, write_config, write_times
 from builders.studies import settings_of_units
 from builders.towns import random_town
 
@@ -19,7 +19,7 @@ MOMENTS = [
     "rename work/units/2020/hierarchy.pickle",
     "write metadata of work/grid.json",
     "remove incomplete of work/units/2020/polygons.pickle",
-    "rename work/knowledge/all/2020.pickle",
+    "rename work/known_counts/all/2020.pickle",
     "write logs/cut/.*",
     "remove incomplete of work/cut/.*",
     "rename work/pieces/.*pickle",
@@ -181,3 +181,19 @@ def test_a_country_at_one_metre_is_refused_within_a_gigabyte(tmp_path, start):
     assert "about 480.0 billion cells of 1 m; the limit is 40 billion" in run.output(1)
     assert len(run.tripped()) == 2
     assert not (tmp_path / "results/study.json").exists()
+
+
+def test_an_unwritable_home_folder_does_not_stop_a_run(tmp_path, monkeypatch):
+    (tmp_path / "home").write_text("Nothing can be made below a file, even by root.")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    assert "Traceback" not in censusgrid_run(two_units(tmp_path), tmp_path / "run", "grids")
+    assert_grid(tmp_path / "run")
+
+
+def test_ctrl_c_ends_a_job_that_is_deep_in_a_library(tmp_path, start):
+    wires = {"rename results/grids/.*": "block"}
+    run = start(two_units(tmp_path), tmp_path, "grids", wires=wires).until_tripped(*wires)
+    run.process.send_signal(signal.SIGINT)
+    assert run.output(130).endswith("Interrupted. The same command carries on from here.\n")
+    assert not hidden(tmp_path)

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from builders.geodata import CRS, X, Y, read_band
 
-from censusgrid.core import geotiff
-from censusgrid.core.cog import writing_cog
 from censusgrid.core.files import remove_drafts, replacing
 from censusgrid.core.grid import Grid
 from censusgrid.errors import lacks_space
+from censusgrid.io import geotiff
+from censusgrid.io.cog import writing_cog
 
 GRID = Grid(CRS, X, Y, 60_000, 3200, [100], 608, [[0]])
 VALUES = np.random.default_rng(0).random((1, 32, 600), np.float32)

@@ -29,10 +29,10 @@ def km2(west, south, east, north):
     return np.radians(east - west) * (zone[1] - zone[0]) / 1e6
 
 
-def land(folder, boxes, resolution=10_000, grid_crs=None, **settings):
+def partition(folder, boxes, resolution=10_000, grid_crs=None, **settings):
     shapes = [shapely.box(*each) for each in boxes]
     grid = {"resolutions": [resolution], "crs": grid_crs}
-    return prepare_units(folder, shapes, crs=DEGREES, grid=grid, **settings).years[2020].land
+    return prepare_units(folder, shapes, crs=DEGREES, grid=grid, **settings).years[2020].partition
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_poles_and_the_world_keep_their_area_and_a_count_its_sum(tmp_path, boxes
     values[::2] = np.nan
     write_raster(tmp_path / "a.tif", values, pixels, DEGREES)
     covariates = {"a": {"kind": "count", "path": "a.tif"}}
-    areas = land(tmp_path, boxes, resolution, covariates=covariates).unit_area
+    areas = partition(tmp_path, boxes, resolution, covariates=covariates).unit_area
     np.testing.assert_allclose(areas, [km2(*each) for each in boxes], rtol=1e-4)
     [written] = tmp_path.glob("**/covariates/a/*.tif")
     assert np.nansum(read_band(written)) == pytest.approx(np.nansum(values), rel=1e-4)
@@ -63,8 +63,8 @@ def test_poles_and_the_world_keep_their_area_and_a_count_its_sum(tmp_path, boxes
 @pytest.mark.parametrize("box", [(179.8, -17, 180.4, -16.8), (0, 89, 10, 90)])
 def test_units_that_the_chosen_map_tears_are_refused(tmp_path, box):
     with pytest.raises(InputError, match=r"units\.gpkg: units u0 cross the edge.*`grid\.crs`"):
-        land(tmp_path, [box], grid_crs="EPSG:3857")
-    assert land(tmp_path, [box]).unit_area == pytest.approx([km2(*box)], rel=1e-4)
+        partition(tmp_path, [box], grid_crs="EPSG:3857")
+    assert partition(tmp_path, [box]).unit_area == pytest.approx([km2(*box)], rel=1e-4)
 
 
 @pytest.mark.parametrize("west", [7, 179.2, -80])
@@ -75,14 +75,16 @@ def test_a_global_mask_covers_only_what_it_covers(tmp_path, west, water):
     if water == "ocean":
         shapes = [shapely.box(-180, -85, 180, 85) - shapely.box(west + 0.3, 40, west + 0.7, 60)]
     write_features(tmp_path / "water.gpkg", shapes, crs=DEGREES)
-    dry = land(tmp_path, [(west, 50, west + 0.6, 51)], mask={"path": "water.gpkg"}).unit_habitable
+    dry = partition(
+        tmp_path, [(west, 50, west + 0.6, 51)], mask={"path": "water.gpkg"}
+    ).unit_habitable
     assert dry == pytest.approx([km2(west + 0.3, 50, west + 0.6, 51)], rel=1e-3)
 
 
 def test_boundaries_in_feet(tmp_path):
     mile = shapely.box(1e6, 2e5, 1e6 + 5280, 2e5 + 5280)
     year = prepare_units(tmp_path, [mile], crs="EPSG:2263", grid={}).years[2020]
-    assert year.land.unit_area == pytest.approx([(5280 * FOOT) ** 2 / 1e6], rel=1e-4)
+    assert year.partition.unit_area == pytest.approx([(5280 * FOOT) ** 2 / 1e6], rel=1e-4)
 
 
 def test_a_count_in_feet_is_spread_by_its_area_in_metres(tmp_path):
@@ -127,7 +129,7 @@ def test_squares_around_180_degrees_or_a_pole_as_to_crs_leaves_them(
     year = prepare_units(tmp_path, list(in_degrees.geometry), crs=DEGREES, grid=grid).years[2020]
     # An edge that happens to join two points of one parallel is read as following it.
     tolerance = 1e-3 if shift or abs(latitude) < 90 else 2e-3
-    np.testing.assert_allclose(year.land.unit_area, side**2 / 1e6, rtol=tolerance)
+    np.testing.assert_allclose(year.partition.unit_area, side**2 / 1e6, rtol=tolerance)
 
     centres = (np.arange(-30, 30) + 0.5) * size
     ones = xr.DataArray(np.ones((60, 60)), {"y": centres[::-1], "x": centres}).rio.write_crs(crs)
@@ -148,4 +150,4 @@ def test_a_ring_around_a_pole_and_a_hole_across_180_degrees(tmp_path):
     grid = {"resolutions": [100_000], "crs": None}
     year = prepare_units(tmp_path, [ring, shapely.Polygon(*holed)], crs=DEGREES, grid=grid)
     expected = [km2(0, 70, 360, 75), km2(0, 60, 2, 62) - km2(0, 60.5, 1, 61)]
-    np.testing.assert_allclose(year.years[2020].land.unit_area, expected, rtol=1e-4)
+    np.testing.assert_allclose(year.years[2020].partition.unit_area, expected, rtol=1e-4)

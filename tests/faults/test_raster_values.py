@@ -72,7 +72,7 @@ def test_a_mask_does_not_take_an_undeclared_255_for_water(tmp_path):
 
     def habitable(**settings):
         prepared = prepare_units(tmp_path, [box(0, 0, 300, 100)], mask={"path": "a.tif"} | settings)
-        return prepared.years[2020].land.pieces(0).habitable * 100
+        return prepared.years[2020].partition.pieces(0).habitable * 100
 
     with pytest.raises(InputError, match="`nodata: 255`"):
         habitable()

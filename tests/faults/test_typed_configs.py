@@ -2,8 +2,7 @@
 
 import pytest
 
-from censusgrid.config.documents import read_settings
-from censusgrid.config.loading import load_study
+from censusgrid.config.loading import load_study, read_settings
 from censusgrid.errors import InputError
 
 CLEAN = "name: 南京\u3000市\ngrid:\n  resolutions:\n    - 100\n"

@@ -26,9 +26,10 @@ from censusgrid.census import boundaries
 from censusgrid.census.boundaries import chosen_rows, read_rows
 from censusgrid.config.census import Boundaries
 from censusgrid.config.sources import FileOptions
+from censusgrid.download import files
 from censusgrid.errors import InputError
-from censusgrid.retrieve import archives, ogr
-from censusgrid.retrieve.vectors import as_vectors
+from censusgrid.io import ogr
+from censusgrid.io.vectors import as_vectors
 
 PARTS = ["shp", "shx", "dbf", "gpkg", "sqlite", "fgb", "parquet", "gml", "kml", "csv", "map", "mif"]
 PARTS += ["geojson", "geojsonl", "geojsons"]
@@ -93,7 +94,9 @@ def test_boundaries_with_heights_and_an_empty_part(tmp_path, name):
         for part in sorted(set(tmp_path.glob("z.*")) - {tmp_path / "z.zip"}):
             archive.write(part, f"folder/{part.name}")
     settings["census"]["boundaries"] = name
-    assert prepare_settings(tmp_path, settings).years[2020].land.unit_area == pytest.approx([0.5])
+    assert prepare_settings(tmp_path, settings).years[2020].partition.unit_area == pytest.approx(
+        [0.5]
+    )
 
 
 def test_a_geojson_entry_that_gdal_skips_is_not_lost_in_silence(tmp_path):
@@ -134,18 +137,18 @@ def test_a_zip_past_the_limit_is_refused_before_anything_is_unpacked(tmp_path):
         archive.writestr("a.tif", "a")
         archive.infolist()[0].file_size = 300 * 10**9
     with pytest.raises(InputError, match=r"unpacks to 300\.0 GB or more; the limit is 200 GB"):
-        archives.unpack(tmp_path / "a.zip", "a.zip", tmp_path)
+        files.unpack(tmp_path / "a.zip", "a.zip", tmp_path)
     assert not (tmp_path / "a.tif").exists()
 
 
 def test_a_tarball_stops_at_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1500)
+    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1500)
     with tarfile.open(tmp_path / "a.tgz", "w:gz") as archive:
         for entry in map(tarfile.TarInfo, "ab"):
             entry.size = 1000
             archive.addfile(entry, io.BytesIO(bytes(1000)))
     with pytest.raises(InputError, match="the limit is"):
-        archives.unpack(tmp_path / "a.tgz", "a.tgz", tmp_path)
+        files.unpack(tmp_path / "a.tgz", "a.tgz", tmp_path)
     assert (tmp_path / "b").read_bytes() == b""
 
 
@@ -263,9 +266,11 @@ def test_any_kind_of_polygon_serves_as_a_unit_a_mask_and_a_layer(tmp_path, text)
     assert build("classes", path, crs=CRS).values.sum() == pytest.approx(50)
     settings = settings_of_units(tmp_path, [box(0, 0, 2000, 1000)])
     masked = prepare_settings(tmp_path, settings | {"mask": {"path": "a.csv", "crs": CRS}})
-    assert masked.years[2020].land.unit_habitable == pytest.approx([1.5])
+    assert masked.years[2020].partition.unit_habitable == pytest.approx([1.5])
     settings["census"] |= {"boundaries": "a.csv", "crs": CRS}
-    assert prepare_settings(tmp_path, settings).years[2020].land.unit_area == pytest.approx([0.5])
+    assert prepare_settings(tmp_path, settings).years[2020].partition.unit_area == pytest.approx(
+        [0.5]
+    )
 
 
 @pytest.mark.parametrize("name", ["a.geojson", "a.parquet"])

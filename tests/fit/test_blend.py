@@ -7,12 +7,10 @@ from builders.studies import prepare_units
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import approx_fprime
 
-from censusgrid.fit.blend import features
-from censusgrid.fit.blend.descent import descend
-from censusgrid.fit.blend.networks import Networks
-from censusgrid.fit.blend.objective import Objective
-from censusgrid.fit.running import fit
-from censusgrid.fit.task import Evidence, Task
+from censusgrid.methods import cells
+from censusgrid.methods.blend import Objective
+from censusgrid.methods.networks import Networks, descend
+from censusgrid.methods.task import Evidence, Task, fit
 
 CELLS_PER_ZONE = 5
 
@@ -127,7 +125,7 @@ def grid_of(prepared, method="blend"):
 
 def importances(prepared):
     year = prepared.years[2020]
-    evidence = Evidence(year.land, year.covariates, year.census.knowledge(), {}, {})
+    evidence = Evidence(year.partition, year.covariates, year.census.known_counts(), {}, {})
     task = Task({2020: evidence}, 100, prepared.study.blend, 0, 1, None)
     found = fit("blend", task).findings.of_year(2020).importances
     return {each.covariate: each.percent for each in found}
@@ -217,4 +215,4 @@ def test_constant_layers_change_nothing(tmp_path_factory, hill):
 def test_the_blur_equals_scipys(sigma):
     values = np.random.default_rng(0).random((150, 111), np.float32)
     expected = gaussian_filter(values, sigma, truncate=3)[20:-20, 20:-20]
-    np.testing.assert_allclose(features._blur(values, sigma, 20), expected, rtol=1e-5)
+    np.testing.assert_allclose(cells._blur(values, sigma, 20), expected, rtol=1e-5)

@@ -15,12 +15,11 @@ from sklearn.neighbors import KNeighborsRegressor, RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from censusgrid.config.methods import METHODS, method_for
 from censusgrid.errors import InputError
-from censusgrid.fit.learners.estimator import learn
-from censusgrid.fit.registry import METHODS, method_for
-from censusgrid.fit.running import fit, predict
-from censusgrid.fit.stepwise.summaries import summarise
-from censusgrid.fit.task import Evidence, Task
+from censusgrid.methods.learners.estimator import learn
+from censusgrid.methods.stepwise.model import summarise
+from censusgrid.methods.task import Evidence, Task, fit, predict
 
 ZONES = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["roofs", "noise"])
 TARGET = 3 * ZONES.roofs.to_numpy()
@@ -30,8 +29,8 @@ TARGET = 3 * ZONES.roofs.to_numpy()
 def evidence(tmp_path_factory):
     town = random_town(tmp_path_factory.mktemp("town"), 3, 80, mask=None, awkward=False)
     year = town.prepare().years[2020]
-    summaries = summarise(year.land, year.covariates, [400], [0]).collect()
-    return Evidence(year.land, year.covariates, year.census.knowledge(), summaries, {})
+    summaries = summarise(year.partition, year.covariates, [400], [0]).collect()
+    return Evidence(year.partition, year.covariates, year.census.known_counts(), summaries, {})
 
 
 def mapped(evidence, estimator):
@@ -43,7 +42,7 @@ def mapped(evidence, estimator):
 
 def true_density(evidence):
     """The town has as many people per hectare as it has lights."""
-    pieces = evidence.land.pieces(0)
+    pieces = evidence.partition.pieces(0)
     return 100 * evidence.covariates.read(pieces.frame, ["lights"]).ravel()[pieces.cell]
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from censusgrid.fit.importance import percentages, rise_in_loss
+from censusgrid.methods.findings import percentages, rise_in_loss
 
 ROWS = np.random.default_rng(0).normal(size=(20_000, 4))
 SLOPES = np.array([1.0, 2.0, 0.0, 3.0])

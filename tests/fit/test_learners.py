@@ -5,9 +5,9 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 
-from censusgrid.fit.forests import grow
-from censusgrid.fit.stepwise.linear import least_squares
-from censusgrid.fit.trees import Trees
+from censusgrid.methods.forests import grow
+from censusgrid.methods.stepwise.fitting import least_squares
+from censusgrid.methods.trees import Trees
 
 
 def sample(rows, seed=0):

@@ -17,18 +17,14 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from censusgrid.config.learners import Learners
-from censusgrid.config.methods import Stepwise
+from censusgrid.config.methods import METHODS, Learners, Stepwise
 from censusgrid.config.study import Study
-from censusgrid.fit.boosting import BoostedTrees
-from censusgrid.fit.gain import with_gain
-from censusgrid.fit.learners import committees, forest
-from censusgrid.fit.learners.crossing import Crossed, score
-from censusgrid.fit.learners.stacking import stacked
-from censusgrid.fit.learners.zones import log_density
-from censusgrid.fit.registry import METHODS
-from censusgrid.fit.task import Task
-from censusgrid.publish import tables
+from censusgrid.methods.boosting import BoostedTrees
+from censusgrid.methods.findings import with_gain
+from censusgrid.methods.learners import cubist, fitting
+from censusgrid.methods.learners.fitting import Crossed, log_density, score, stacked
+from censusgrid.methods.task import Task
+from censusgrid.outputs import tables
 from censusgrid.steps.preparing import Counts
 from censusgrid.workflow import recipes
 
@@ -83,22 +79,22 @@ def test_rules_predict_as_cubist_does_also_far_outside_the_zones(zones, shift):
     x, y = sample(zones)
     model = Cubist(n_committees=5).fit(x, y + shift)
     rows = np.concatenate([x, 5 * sample(1500, seed=1)[0] - 2])
-    found = committees.read_rules(model.model_, np.ones(4)).predict(rows)
+    found = cubist.read_rules(model.model_, np.ones(4)).predict(rows)
     np.testing.assert_allclose(found, model.predict(rows), atol=1e-4)
 
 
 def test_cubist_learns_the_same_from_very_large_and_small_numbers():
     (x, y), (unseen, truth) = sample(300), sample(300, seed=1)
     units = np.float32([2.0**40, 2.0**-30, 1, 1])
-    plain = committees.learn(TASK, x, y).predict(unseen)
-    np.testing.assert_allclose(committees.learn(TASK, x * units, y).predict(unseen * units), plain)
+    plain = cubist.learn(TASK, x, y).predict(unseen)
+    np.testing.assert_allclose(cubist.learn(TASK, x * units, y).predict(unseen * units), plain)
     assert np.sqrt(np.mean((plain - truth) ** 2)) < 0.35
 
 
 def test_the_out_of_bag_r2_is_scikit_learns():
     x, y = sample(200)
     expected = RandomForestRegressor(100, min_samples_split=6, oob_score=True, random_state=0)
-    found = forest.learn(replace(TASK, settings=Learners()), x, y).oob_r2
+    found = fitting.learn_forest(replace(TASK, settings=Learners()), x, y).oob_r2
     assert found == pytest.approx(expected.fit(x, y).oob_score_, abs=0.02)
 
 

@@ -12,13 +12,13 @@ from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
 from builders.studies import prepare_settings, settings_of_units
 from scipy.ndimage import gaussian_filter, uniform_filter
 
-from censusgrid.assess.grouping import assign_folds
 from censusgrid.config.loading import load_study
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError
-from censusgrid.fit.neural.features import Features
-from censusgrid.fit.neural.learning import Deviance
+from censusgrid.methods.neural.fitting import Deviance
+from censusgrid.methods.neural.model import Features
 from censusgrid.pipeline import prepare
+from censusgrid.validation.folds import assign_folds
 
 METHODS = ["neural", "neural_staged"]
 CELLS, EDGE = 48, 8
@@ -76,8 +76,8 @@ class Town:
         """What fold 0 knows, and the cells of the units that it hides."""
         year = self.prepared.years[2020]
         folds = assign_folds({2020: year.census}, {2020: year.polygons}, 3, 0)[2020]
-        hidden = (folds.fold[folds.knowledge.training.of_unit] == 0).reshape(6, 6)
-        return {2020: folds.knowledge_without(0)}, hidden.repeat(EDGE, 0).repeat(EDGE, 1)
+        hidden = (folds.fold[folds.known_counts.training.of_unit] == 0).reshape(6, 6)
+        return {2020: folds.known_without(0)}, hidden.repeat(EDGE, 0).repeat(EDGE, 1)
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +105,7 @@ def test_the_slope_is_the_derivative_of_the_deviance():
 
 def test_cross_scale_densities_are_means_of_block_means_at_every_offset(town):
     year = town.prepared.years[2020]
-    frame = year.land.grid.frame(4)
+    frame = year.partition.grid.frame(4)
     features = Features(["homes"], True).read(year.covariates, frame, np.arange(frame.cells))
     means = [
         uniform_filter(uniform_filter(HOMES, edge)[::-1, ::-1], edge)[::-1, ::-1]
@@ -157,8 +157,8 @@ def test_a_fold_learns_nothing_from_the_grid_over_its_hidden_units(town, method,
     """Pixels of three cells straddle the borders of units and windows."""
     known, hidden = town.fold()
 
-    def counts(truth, knowledge=known):
-        return town.taught(block_sums(truth, edge), 100 * edge).counts(method, knowledge)
+    def counts(truth, known_counts=known):
+        return town.taught(block_sums(truth, edge), 100 * edge).counts(method, known_counts)
 
     def differ(one, other):
         return not np.array_equal(one[2020][0]["count"], other[2020][0]["count"])

@@ -16,9 +16,8 @@ from mgwr.sel_bw import Sel_BW
 from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 
-from censusgrid.fit.regressions.bandwidth import best_bandwidth
-from censusgrid.fit.regressions.local import Observations
-from censusgrid.fit.regressions.model import CoefficientField
+from censusgrid.methods.regressions.fitting import CoefficientField
+from censusgrid.methods.regressions.local import Observations, best_bandwidth
 
 REGRESSIONS = ["ols", "gwr", "nngwr", "anngwr"]
 KERNEL = {"fixed": True, "kernel": "gaussian", "n_jobs": 1}

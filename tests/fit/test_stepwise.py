@@ -17,8 +17,8 @@ from builders.geodata import (
 from builders.studies import prepare_units
 from builders.towns import random_town
 
-from censusgrid.fit import running
-from censusgrid.fit.registry import BASELINE, METHODS
+from censusgrid.config.methods import BASELINE, METHODS
+from censusgrid.methods import task
 
 
 @pytest.fixture(scope="module")
@@ -35,14 +35,14 @@ def town(tmp_path_factory):
 @pytest.fixture
 def findings(monkeypatch):
     """Of every step that the pipeline fits."""
-    steps, fit = [], running.fit
+    steps, fit = [], task.fit
 
     def recording(method, task):
         result = fit(method, task)
         steps.append(result.findings)
         return result
 
-    monkeypatch.setattr(running, "fit", recording)
+    monkeypatch.setattr(task, "fit", recording)
     return steps
 
 

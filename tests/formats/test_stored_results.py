@@ -14,7 +14,7 @@ from builders.geodata import box, write_features
 
 from censusgrid.cli import main
 from censusgrid.errors import InputError
-from censusgrid.publish.contents import FORMAT
+from censusgrid.io.contents import FORMAT
 from censusgrid.results import open_grids
 
 

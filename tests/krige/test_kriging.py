@@ -10,10 +10,9 @@ from builders.towns import random_town
 from pykrige.ok import OrdinaryKriging
 
 from censusgrid.config.methods import Stepwise
-from censusgrid.krige.nested import REACH, krige_nested
-from censusgrid.krige.residuals import add_residuals
-from censusgrid.krige.scattered import ScatteredKriging
-from censusgrid.krige.variogram import Variogram, variogram_of_rasters
+from censusgrid.kriging.residuals import add_residuals
+from censusgrid.kriging.solvers import REACH, ScatteredKriging, krige_nested
+from censusgrid.kriging.variogram import Variogram, variogram_of_rasters
 
 VARIOGRAMS = [
     Variogram(3.0, 2500.0, 1.0),
@@ -79,26 +78,28 @@ def test_nested_kriging_reaches_across_windows(tmp_path, window_cells, model):
     shape = box(0, 0, 6000, 5000) - box(1900, 1900, 4100, 3100)
     grid = {"crs": CRS, "resolutions": [500, 100]}
     year = prepare_units(tmp_path, [shape], window_cells, grid=grid).years[2020]
-    land, extent = year.land, year.land.grid.extent
+    partition, extent = year.partition, year.partition.grid.extent
     residuals = rough_field((10, 12), 0.1) - 50
     residuals[4:6, 4:8] = np.nan
     trend = {
         window: {
-            "density": np.zeros(len(land.pieces(window).cell)),
-            "residual": residuals[extent(500).overlap(land.grid.frame(window, 500))],
+            "density": np.zeros(len(partition.pieces(window).cell)),
+            "residual": residuals[extent(500).overlap(partition.grid.frame(window, 500))],
         }
-        for window in land.grid.windows
+        for window in partition.grid.windows
     }
     assert len(trend) > 4
     kriged = add_residuals(
-        land, year.census.knowledge(), trend, None, 100, land.grid.windows, model
+        partition, year.census.known_counts(), trend, None, 100, partition.grid.windows, model
     )
 
-    sample = land.grid.windows[:: -(-len(trend) // 16)]
+    sample = partition.grid.windows[:: -(-len(trend) // 16)]
     variogram = variogram_of_rasters((trend[window]["residual"] for window in sample), 500, model)
     expected = pykrige_children(residuals, 5, 500, variogram)
     for window, arrays in kriged.stream():
-        part = expected[extent().overlap(land.grid.frame(window))].flat[land.pieces(window).cell]
+        part = expected[extent().overlap(partition.grid.frame(window))].flat[
+            partition.pieces(window).cell
+        ]
         np.testing.assert_allclose(arrays["density"], part, atol=1e-6 * np.nanstd(residuals))
 
 
@@ -130,9 +131,11 @@ def test_residuals_of_zones_are_kriged_from_their_centroids(tmp_path, model):
     centroids = town.streets[2020].centroid.get_coordinates().to_numpy()
     residuals = np.sin(centroids[:, 0] / 900)
     residuals[5] = np.nan
-    known, pieces = np.isfinite(residuals), year.land.pieces(0, 500)
+    known, pieces = np.isfinite(residuals), year.partition.pieces(0, 500)
     trend = {0: {"density": np.ones(len(pieces.cell))}}
-    kriged = add_residuals(year.land, year.census.knowledge(), trend, residuals, 500, [0], model)
+    kriged = add_residuals(
+        year.partition, year.census.known_counts(), trend, residuals, 500, [0], model
+    )
     found = kriged.collect()
 
     given = centroids[known], residuals[known]

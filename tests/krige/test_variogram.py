@@ -4,8 +4,8 @@ from pykrige import OrdinaryKriging
 from pykrige.variogram_models import exponential_variogram_model
 from scipy.spatial.distance import pdist, squareform
 
-from censusgrid.krige.scattered import ScatteredKriging
-from censusgrid.krige.variogram import fit_variogram, variogram_of_rasters
+from censusgrid.kriging.solvers import ScatteredKriging
+from censusgrid.kriging.variogram import fit_variogram, variogram_of_rasters
 
 KNOWN = [3.0, 900.0, 1.0]
 LAGS = np.arange(100.0, 700, 100)

@@ -3,9 +3,9 @@ import math
 
 import pytest
 
-from censusgrid.correct.totals import Total
-from censusgrid.publish import tables
-from censusgrid.publish.csv_files import write_csv
+from censusgrid.io.csv_files import write_csv
+from censusgrid.outputs import tables
+from censusgrid.outputs.totals import Total
 
 
 def written_total(folder, unit_id, census=1.0, grid=1.0):

@@ -15,11 +15,14 @@ from rio_cogeo import cog_validate
 
 from censusgrid.census.reconcile import reconcile
 from censusgrid.errors import BrokenPromiseError
-from censusgrid.publish.exports import grids
-from censusgrid.publish.exports.apportion import apportion
-from censusgrid.publish.exports.cells import crs_code, write_cells
-from censusgrid.publish.exports.csv_copy import write_csv_copy
-from censusgrid.publish.exports.rounding import whole_counts
+from censusgrid.outputs import exports
+from censusgrid.outputs.exports import (
+    apportion,
+    crs_code,
+    whole_counts,
+    write_cells,
+    write_csv_copy,
+)
 
 TAGS = {"variable": "population", "unit": "people"}
 
@@ -27,10 +30,12 @@ TAGS = {"variable": "population", "unit": "people"}
 def export(prepared, threads=1, tags=TAGS, change=lambda people: people):
     """The paths by resolution, and a table of the pieces with their `whole` people."""
     year, counts = prepared.years[2020], prepared.counts("areal")[2020]
-    whole = whole_counts(year.land, year.census, counts, 0, threads)
+    whole = whole_counts(year.partition, year.census, counts, 0, threads)
     whole = replace(whole, pieces=whole.pieces.then(change))
-    paths = {size: prepared.folder / f"whole_{size}.tif" for size in year.land.grid.resolutions}
-    grids.write_whole(year.land, year.census, counts, whole, paths, tags, threads)
+    paths = {
+        size: prepared.folder / f"whole_{size}.tif" for size in year.partition.grid.resolutions
+    }
+    exports.write_whole(year.partition, year.census, counts, whole, paths, tags, threads)
     people = np.concatenate(list(whole.pieces.collect().values()))
     return paths, piece_table(year, counts).assign(whole=people)
 
@@ -108,7 +113,7 @@ def test_sparse_country_keeps_its_people_beside_a_denser_half(tmp_path):
     pieces = piece_table(year)
     exact = np.where(pieces.column % 2, 0.2, 0.1).astype(np.float32)
     counts = {window: {"count": part} for window, part in enumerate(np.split(exact, 4))}
-    draws = [whole_counts(year.land, year.census, counts, seed).pieces for seed in range(50)]
+    draws = [whole_counts(year.partition, year.census, counts, seed).pieces for seed in range(50)]
     mean = np.mean([np.concatenate([draw.work(each) for each in counts]) for draw in draws], axis=0)
     np.testing.assert_allclose(pd.Series(mean).groupby(exact).mean(), [0.1, 0.2], atol=0.008)
     assert mean.max() < 0.5
@@ -120,7 +125,7 @@ def test_bytes_do_not_depend_on_tiles_or_threads(tmp_path):
         town = areal_town(tmp_path / str(threads))
         grid = town.settings["grid"] | {"tile_cells": tile_cells}
         prepared = town.prepare(threads, window_cells=20, grid=grid)
-        (paths, _), grid = export(prepared, threads), prepared.years[2020].land.grid
+        (paths, _), grid = export(prepared, threads), prepared.years[2020].partition.grid
         assert (len(grid.tiles) > 1) == (threads > 1)
         write_cells(paths[100], grid, 100, table := town.folder / "cells.parquet", threads)
         found.append([path.read_bytes() for path in [*paths.values(), table]])
@@ -143,9 +148,9 @@ def test_a_wrong_rounding_is_refused(tmp_path, people, complaint):
 
 @pytest.mark.parametrize("size", [100, 200])
 def test_a_wrongly_written_grid_is_refused(tmp_path, monkeypatch, size):
-    write = grids.write_frame
+    write = exports.write_frame
     monkeypatch.setattr(
-        grids,
+        exports,
         "write_frame",
         lambda to, frame, cells: write(to, frame, cells + (frame.size == size)),
     )
@@ -157,7 +162,7 @@ def test_the_table_lists_inhabited_cells_with_ids_and_places(tmp_path):
     shapes = [box(0, 0, 100, 100), box(100, 0, 400, 100), box(400, 100, 500, 200)]
     prepared = prepare_units(tmp_path, shapes, counts=[7, 0, 2], window_cells=2)
     paths, _ = export(prepared, tags=TAGS | {"variable": "=1+1, a"})
-    write_cells(paths[100], prepared.years[2020].land.grid, 100, tmp_path / "cells.parquet")
+    write_cells(paths[100], prepared.years[2020].partition.grid, 100, tmp_path / "cells.parquet")
     write_csv_copy(tmp_path / "cells.parquet", tmp_path / "cells.csv")
 
     cells = gpd.read_parquet(tmp_path / "cells.parquet")

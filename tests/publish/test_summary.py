@@ -1,6 +1,6 @@
-from censusgrid.assess.score import Score
-from censusgrid.fit.findings import Diagnosis, Findings, Importance
-from censusgrid.publish.summary import summarise, unlearned_notes
+from censusgrid.core.scores import Score
+from censusgrid.methods.findings import Diagnosis, Findings, Importance
+from censusgrid.outputs.summary import summarise, unlearned_notes
 
 
 def score(method, misplaced, protocol="held_out", resolution=100):

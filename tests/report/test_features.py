@@ -10,14 +10,13 @@ import rasterio
 from builders.pages import names_in, words_in_figure, words_of
 from builders.reports import GROUP
 
-from censusgrid.fit.registry import METHODS
-from censusgrid.publish.csv_files import write_csv
+from censusgrid.config.methods import METHODS
+from censusgrid.io.csv_files import write_csv
 from censusgrid.report import page
 from censusgrid.report.blocks import Table
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import MapData
-from censusgrid.report.sections import agreement, census, comparison, methods, residuals, sdg
-from censusgrid.report.zones import OUTSIDE
+from censusgrid.report.map_data import OUTSIDE, MapData
+from censusgrid.report.sections import comparison, counts, methods, residuals, sdg
 
 
 @pytest.fixture
@@ -60,7 +59,7 @@ def test_an_interpolated_year_is_labelled_wherever_it_is_shown(full_run, words):
 
 
 def test_a_study_without_a_mapped_census_claims_no_validation(full_results, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "SECTIONS", [census, residuals])
+    monkeypatch.setattr(page, "SECTIONS", [counts.census_section, residuals.residuals_section])
     results = replace(
         full_results,
         contents=replace(full_results.contents, years=[2015]),
@@ -117,7 +116,7 @@ def test_the_comparison_gives_both_sides_and_the_improvement(full_results, tmp_p
 
 
 def test_the_mapped_differences_add_up_to_those_of_the_totals(full_run, drawn):
-    maps = drawn(agreement, agreement.agreement, "map_of_cells")
+    maps = drawn(comparison, comparison.agreement, "map_of_cells")
     rows = table(full_run, "agreement").query("year == 2020").sort_values("rescaled")
     people = [np.nansum(cells.values) * 0.1**2 for _, cells, *_ in maps]
     assert people == pytest.approx(list(rows.grid_total - rows.product_total), rel=2e-3, abs=0.1)
@@ -126,7 +125,7 @@ def test_the_mapped_differences_add_up_to_those_of_the_totals(full_run, drawn):
 def test_sdg_maps_give_each_street_its_class(full_run, full_results, words, drawn):
     rows = table(full_run, "sdg")
     assert f"a ratio of {rows.ratio[0]:.2f}, in class {rows['class'][0]:.0f}" in words
-    _, (labels, values, _, scale) = drawn(sdg, sdg.section, "map_of_labels")
+    _, (labels, values, _, scale) = drawn(sdg, sdg.sdg_section, "map_of_labels")
     frame, classes = MapData(full_results).canvas, rows.set_index("id")["class"]
     streets = full_run.town.streets[2020].loc[lambda each: each.area > 1e5]
     for street, point in zip(streets.street, streets.representative_point(), strict=True):
@@ -139,7 +138,7 @@ def test_sdg_maps_give_each_street_its_class(full_run, full_results, words, draw
 
 def test_the_cluster_map_has_every_zone_with_a_residual(full_run, words, drawn):
     assert f"Moran's I is {table(full_run, 'moran').moran_i[0]:z.2f}," in words
-    ((_, values, blank, scale),) = drawn(residuals, residuals.section, "map_of_zones")
+    ((_, values, blank, scale),) = drawn(residuals, residuals.residuals_section, "map_of_zones")
     rows = table(full_run, "residuals")
     assert rows.remainder.any()
     names = {"HH": "high among high", "HL": "high among low", "": "no pattern"}

@@ -14,11 +14,11 @@ from builders.pages import names_in, words_in_figure, words_of
 from builders.runs import censusgrid_run, write_config
 from builders.studies import settings_of_units
 
-from censusgrid.publish.csv_files import write_csv
-from censusgrid.report import fonts, page
+from censusgrid.io.csv_files import write_csv
+from censusgrid.report import figure_writer, page
 from censusgrid.report.figure_writer import FigureWriter, figure_style
 from censusgrid.report.map_data import MapData
-from censusgrid.report.sections import accuracy, importance, sources
+from censusgrid.report.sections import accuracy, inputs, methods
 
 
 def test_the_default_target_makes_every_figure(run):
@@ -48,7 +48,7 @@ def test_the_page_gives_the_numbers_of_the_census_and_the_tables(run):
 
 def test_the_plotted_estimates_give_the_score_in_the_table(results):
     census = results.censuses[2020]
-    errors = census.held_out - census.counts.knowledge().training.count
+    errors = census.held_out - census.counts.known_counts().training.count
     stated = float(accuracy.held_out(results, 2020)["areal"]["mae"])
     assert np.nanmean(abs(errors)) == pytest.approx(stated, rel=1e-5)
 
@@ -65,10 +65,10 @@ def test_the_same_results_give_the_same_bytes_in_any_place_and_style(run, result
 def test_without_a_font_the_pdf_numbers_what_it_cannot_draw(results, tmp_path, monkeypatch):
     shipped = [each for each in mpl.font_manager.fontManager.ttflist if "mpl-data" in each.fname]
     monkeypatch.setattr(mpl.font_manager.fontManager, "ttflist", shipped)
-    assert fonts.families_for("Köln 南京") == (["DejaVu Sans"], {"南", "京"})
+    assert figure_writer.families_for("Köln 南京") == (["DejaVu Sans"], {"南", "京"})
     writer = FigureWriter(results, tmp_path)
     with figure_style():
-        importance.section(MapData(results), writer)
+        methods.importance_section(MapData(results), writer)
     writer.close()
 
     assert set(writer.stand_ins) == {"南京", "夜间灯光"}
@@ -90,7 +90,7 @@ def test_licences_are_listed_and_credited(run):
 
 
 def test_simulated_data_is_labelled(results, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "SECTIONS", [sources])
+    monkeypatch.setattr(page, "SECTIONS", [inputs.sources_section])
     page.write_report(replace(results, simulated=True), tmp_path / "report.html", tmp_path)
     assert "Simulated data." in words_of(tmp_path / "report.html")
     assert "(simulated data)" in words_in_figure(tmp_path / "map-2020.svg")

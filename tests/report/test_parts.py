@@ -8,13 +8,12 @@ from builders.towns import random_town
 from censusgrid.census.polygons import Polygons
 from censusgrid.core.files import save
 from censusgrid.core.grid import Frame
-from censusgrid.krige.variogram import Variogram, variogram_of_rasters
-from censusgrid.report import words
-from censusgrid.report.rasters import CellValues, block_sums
+from censusgrid.kriging.variogram import Variogram, variogram_of_rasters
+from censusgrid.report import blocks
+from censusgrid.report.map_data import OUTSIDE, CellValues, ZoneMap, block_sums, unit_labels
 from censusgrid.report.results import CensusYear
 from censusgrid.report.scales import density_scale
 from censusgrid.report.viewer import NO_VALUE, decimal_codes
-from censusgrid.report.zones import OUTSIDE, ZoneMap, unit_labels
 
 
 @pytest.mark.parametrize("factor", [1, 3, 50, 2000])
@@ -60,7 +59,9 @@ def test_units_smaller_than_a_pixel_leave_no_hole(tmp_path):
 def test_streets_without_a_count_are_the_rest_of_their_district(tmp_path):
     town = random_town(tmp_path, known_share=0.5, mask=None, covariates={})
     year, streets = prepare_settings(tmp_path, town.settings).years[2020], town.streets[2020]
-    zones = ZoneMap.of(CensusYear(year.census, "", year.land.unit_area, None), np.zeros(1, int))
+    zones = ZoneMap.of(
+        CensusYear(year.census, "", year.partition.unit_area, None), np.zeros(1, int)
+    )
 
     known, rest = streets[streets.known], streets[~streets.known].groupby("district").people.sum()
     expected = dict(zip("street " + known.street, known.people, strict=True))
@@ -82,4 +83,4 @@ def test_a_variogram_keeps_the_points_that_it_was_fitted_to():
     [(0, "0"), (1e7, "10,000,000"), (1234.6, "1,235"), (2.5, "2.5"), (1.2345e-5, "0.0000123")],
 )
 def test_numbers_are_written_out(value, text):
-    assert words.number(value) == text
+    assert blocks.number(value) == text

@@ -22,7 +22,7 @@ def predictors(name, folder, server):
     layers = {key: settings.get(key) for key in ("covariates", "mask")}
     prepared = prepare(load_study(write_town(folder, server, **layers)[0]), folder)
     year = prepared.years[2020]
-    return read_all(year.covariates, year.land.grid)
+    return read_all(year.covariates, year.partition.grid)
 
 
 def assert_everywhere(values, expected):

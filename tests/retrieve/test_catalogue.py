@@ -16,11 +16,11 @@ from censusgrid.config.census import GridSettings
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.sources import Mask
 from censusgrid.config.study import Study
-from censusgrid.retrieve.area import Area
-from censusgrid.retrieve.cache import Cache
-from censusgrid.retrieve.routes import locate
-from censusgrid.retrieve.stac import Signer, search
-from censusgrid.retrieve.web import FetchError
+from censusgrid.download.area import Area
+from censusgrid.download.cache import Cache
+from censusgrid.download.extracts import locate
+from censusgrid.download.stac import Signer, search
+from censusgrid.download.web import FetchError
 
 CATALOGUE = load_catalogue({})
 CENSUS = {"boundaries": "a.gpkg", "levels": [{"name": "a", "id": "a", "counts": {"value": "n"}}]}

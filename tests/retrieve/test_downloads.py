@@ -24,13 +24,12 @@ from loopback import Reply, Server, as_json
 from open_services import geotiff, zipped
 from rasterio.transform import from_origin
 
+from censusgrid.commands.check import fetch_all, located
 from censusgrid.config.downloads import digest
 from censusgrid.config.study import Study
+from censusgrid.download import files, web
+from censusgrid.download.cache import Cache, tabulate
 from censusgrid.errors import InputError
-from censusgrid.retrieve import downloads, web
-from censusgrid.retrieve.cache import Cache
-from censusgrid.retrieve.orders import fetch_all, located
-from censusgrid.retrieve.provenance import tabulate
 
 
 def noise(seed=0, rows=500):
@@ -310,7 +309,7 @@ def current(tmp_path):
     def ask(**settings):
         ((key, order),) = study_of(**settings).orders().items()
         folder = tmp_path / "run/work/fetched" / key
-        return downloads.is_current(order, folder, Cache.from_environment())
+        return files.is_current(order, folder, Cache.from_environment())
 
     return ask
 
@@ -327,7 +326,7 @@ def current(tmp_path):
     ids=["etag", "no stamp", "same time", "large, etag", "large, time"],
 )
 def test_a_change_on_the_server_is_seen(server, fetch, current, monkeypatch, compared_bytes, serve):
-    monkeypatch.setattr(downloads, "_COMPARED_BYTES", compared_bytes)
+    monkeypatch.setattr(files, "_COMPARED_BYTES", compared_bytes)
     url = server.serve("/a.tif", serve(DATA))
     assert not current(url=url)
     fetch(url=url)
@@ -381,7 +380,7 @@ def test_a_silent_server_is_waited_for_once(tmp_path, cache, monkeypatch):
 
 def test_refresh_fetches_what_no_checksum_pins(server, fetch, current, monkeypatch):
     lying = {"ETag": '"always the same"'}
-    monkeypatch.setattr(downloads, "_COMPARED_BYTES", 0)
+    monkeypatch.setattr(files, "_COMPARED_BYTES", 0)
     pinned = {"url": server.serve("/pinned.tif", DATA), "sha256": SHA256}
     assert current(**pinned)
     fetch(**pinned), fetch(url=server.serve("/a.tif", Reply(200, DATA, lying)))

@@ -17,13 +17,12 @@ from censusgrid.census.lattice import lay_grid
 from censusgrid.config.catalogue import load_catalogue
 from censusgrid.config.census import GridSettings
 from censusgrid.config.downloads import digest
+from censusgrid.download import stac
+from censusgrid.download.area import Area
+from censusgrid.download.cache import Cache, notes_on
+from censusgrid.download.extracts import fetch_extract
+from censusgrid.download.files import is_current
 from censusgrid.errors import InputError
-from censusgrid.retrieve import stac
-from censusgrid.retrieve.area import Area
-from censusgrid.retrieve.cache import Cache
-from censusgrid.retrieve.downloads import is_current
-from censusgrid.retrieve.extracts import fetch_extract
-from censusgrid.retrieve.provenance import notes_on
 
 EAST_TILE = LAND_TILE.replace("W001", "E000")
 EAST = DEM.replace(LAND_TILE, EAST_TILE)

@@ -13,7 +13,7 @@ import rasterio
 from loopback import Reply, as_json
 from open_services import DEM, LIGHTS, PBF, SEARCH, write_town
 
-from censusgrid.check import check
+from censusgrid.commands.check import check
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
 from censusgrid.pipeline import prepare

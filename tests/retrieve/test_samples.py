@@ -19,21 +19,20 @@ from rasterio.windows import Window
 from censusgrid.census.lattice import lay_grid
 from censusgrid.config.catalogue import load_catalogue
 from censusgrid.config.census import GridSettings
+from censusgrid.config.covariates import module_of
 from censusgrid.config.sources import Source
 from censusgrid.config.study import Study
 from censusgrid.core.grid import Frame
-from censusgrid.covariates.kinds import module_of
+from censusgrid.download.area import Area, tiles_under
+from censusgrid.download.cache import Cache
+from censusgrid.download.cropping import obtain_window
+from censusgrid.download.files import Remote
+from censusgrid.download.stac import Item, chosen, search
+from censusgrid.download.web import Link
 from censusgrid.errors import InputError
-from censusgrid.retrieve.area import Area
-from censusgrid.retrieve.cache import Cache
-from censusgrid.retrieve.cropping import obtain_window
-from censusgrid.retrieve.downloads import Remote
-from censusgrid.retrieve.osm import write_themes
-from censusgrid.retrieve.rasters import open_scenes
-from censusgrid.retrieve.stac import Item, chosen, search
-from censusgrid.retrieve.tiling import tiles_under
-from censusgrid.retrieve.vectors import read_batches
-from censusgrid.retrieve.web import Link
+from censusgrid.io.osm import write_themes
+from censusgrid.io.rasters import open_scenes
+from censusgrid.io.vectors import read_batches
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared"

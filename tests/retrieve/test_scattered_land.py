@@ -4,8 +4,8 @@ import numpy as np
 import rasterio
 from builders.geodata import north_up, write_raster
 
-from censusgrid.retrieve.area import Area
-from censusgrid.retrieve.cropping import _crop
+from censusgrid.download.area import Area
+from censusgrid.download.cropping import _crop
 
 
 def test_only_the_land_of_a_global_raster_is_read(tmp_path):

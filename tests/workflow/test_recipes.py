@@ -9,7 +9,7 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import censusgrid
-from censusgrid.fit.registry import METHODS
+from censusgrid.config.methods import METHODS
 from censusgrid.steps.publishing import WriteBundle, WriteReport
 from censusgrid.steps.targets import STEPS
 from censusgrid.workflow.recipes import code_files

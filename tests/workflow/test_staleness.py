@@ -10,7 +10,7 @@ from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
 from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
 from builders.studies import settings_of_units
 
-from censusgrid.retrieve.formats import files_behind
+from censusgrid.core.formats import files_behind
 from censusgrid.workflow.receipts import Receipts
 
 GRID = "results/grids/weighted/2020/100m.tif"

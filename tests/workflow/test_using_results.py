@@ -14,7 +14,7 @@ from builders.towns import random_town
 
 from censusgrid.cli import main
 from censusgrid.errors import InputError
-from censusgrid.publish.contents import Contents
+from censusgrid.io.contents import Contents
 from censusgrid.results import open_grids
 
 YEARS = [2010, 2020]

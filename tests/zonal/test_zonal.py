@@ -27,11 +27,11 @@ from builders.towns import random_town
 
 from censusgrid.census import polygons
 from censusgrid.cli import main
-from censusgrid.config.variable import Variable
+from censusgrid.config.outputs import Variable
 from censusgrid.errors import InputError
-from censusgrid.publish import outline as outlines
-from censusgrid.publish.contents import Contents
-from censusgrid.publish.outline import dissolved, write_outline
+from censusgrid.io import geoparquet as outlines
+from censusgrid.io.contents import Contents
+from censusgrid.io.geoparquet import dissolved, write_outline
 from censusgrid.results import open_grids
 from censusgrid.zonal import sums, totals
 from censusgrid.zonal.totals import zonal_totals
@@ -42,7 +42,7 @@ def publish(prepared):
     paths, results = prepared.write("areal")[2020], prepared.folder / "results"
     year = prepared.years[2020]
     outline = dissolved(year.polygons.shapes)
-    write_outline(outline, year.land.grid.crs, results / "outlines/2020.parquet")
+    write_outline(outline, year.partition.grid.crs, results / "outlines/2020.parquet")
     Contents(
         "town", Variable.population().model_dump(), ["areal"], [2020], list(paths), {}, {}
     ).save(results / "study.json")

@@ -1,17 +1,138 @@
-"""Write a zip whose bytes depend only on its members' names and contents."""
+"""A bundle: the results that may be passed on, in a zip whose bytes follow from them alone."""
 
+import csv
 import hashlib
+import html
 import io
-from collections.abc import Mapping
-from pathlib import Path
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import product
+from pathlib import Path, PurePosixPath
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
+from censusgrid.bundle import descriptions
+from censusgrid.bundle.descriptions import style, versions
+from censusgrid.config.outputs import Publication
 from censusgrid.core.files import replacing
+from censusgrid.io.contents import FILE_NAME, Contents
+from censusgrid.report.blocks import joined
 
+_REPORT, _CAPTIONS = "report.html", "figures/captions.txt"
+_WITH_NOTES = ["tables/notes.csv", "summary.txt"]
+# The report's template escapes all text, so none can pass for these tags.
+_PICTURE = re.compile(r'(?s)<figure [^>]*data-name="([^"]*)" data-inputs="([^"]*)">.*?</figure>')
+_NOTES = re.compile(r"(?s)<table data-notes>.*?</table>")
 CHECKSUMS = "SHA256SUMS"
 # Stored as they are, these can also be read in place by GDAL's /vsizip/.
 _COMPRESSED = (".tif", ".png", ".parquet", ".gz", ".zip")
 _CHUNK = 1 << 20
+
+
+def members_of(
+    results: Path,
+    files: Iterable[str | Path],
+    settings: Mapping[str, Any],
+    simulated: bool,
+    private_words: Mapping[str, str] | None = None,
+) -> dict[str, Path | str]:
+    """`files` lie within `results`. Whatever else is there may be stale, or the user's own.
+
+    Those that may not be passed on are left out. `settings` and `private_words` are `Portable`'s.
+    """
+    found = {
+        file.relative_to(results).as_posix(): file
+        for path in map(Path, files)
+        for file in [path, *path.rglob("[!.]*")]
+        if file.is_file()
+    }
+    contents = Contents.load(results / FILE_NAME)
+    publication = Publication(**settings["publication"])
+    members = for_others(found, settings, private_words or {})
+    members |= _styles(results, contents)
+    members |= descriptions.catalogue(contents, publication, results)
+    with (results / "tables/inputs.csv").open(encoding="utf-8", newline="") as inputs:
+        checksums = {row["url"]: row["sha256"] for row in csv.DictReader(inputs)}
+    members |= {"config.yaml": descriptions.config(settings, checksums), "versions.txt": versions()}
+    members["README.md"] = descriptions.readme(
+        contents, publication, [*members, CHECKSUMS], simulated
+    )
+    return members
+
+
+def _styles(results: Path, contents: Contents) -> dict[str, str]:
+    """Years and methods share their classes, so that their maps can be compared."""
+    styles = {}
+    for size in contents.resolutions:
+        published = (contents.grid(contents.methods[0], year, size) for year in contents.years)
+        text = style((results / name for name in published), contents.variable["unit"])
+        for method, year in product(contents.methods, contents.years):
+            styles[contents.grid(method, year, size).removesuffix(".tif") + ".qml"] = text
+    return styles
+
+
+def for_others(
+    files: Mapping[str, Path], settings: Mapping[str, Any], private_words: Mapping[str, str]
+) -> dict[str, Path | str]:
+    """`files` are by their names in the bundle. They include the report."""
+    members: dict[str, Path | str] = {
+        name: _reworded(_text(file), private_words) if name in _WITH_NOTES else file
+        for name, file in files.items()
+        if _may_leave(name, settings)
+    }
+    page, removed = _without_pictures(_text(files[_REPORT]), settings["publication"]["share"])
+    members[_REPORT] = _NOTES.sub(lambda table: _reworded_cells(table[0], private_words), page)
+    for name, suffix in product(removed, ("pdf", "svg")):
+        members.pop(f"figures/{name}.{suffix}", None)
+    if _CAPTIONS in files:
+        captions = _text(files[_CAPTIONS]).split("\n\n")
+        members[_CAPTIONS] = "\n\n".join(it for it in captions if it.split("\n")[0] not in removed)
+    return members
+
+
+def _may_leave(name: str, settings: Mapping[str, Any]) -> bool:
+    shared = settings["publication"]["share"]
+    match PurePosixPath(name).parts:
+        case ("compare", other, *_):
+            # Our grid less the difference is the product.
+            return f"compare.{other}" in shared
+        case ("tables", "sdg_cells.csv"):
+            # It states the built-up land of every cell.
+            covariates = (layer.partition(".")[0] for layer in settings["sdg"]["built"])
+            return all(f"covariates.{each}" in shared for each in covariates)
+        case ("covariates", *_) | ("tables", "downloads.csv"):
+            return False
+    return True
+
+
+def _without_pictures(page: str, shared: Collection[str]) -> tuple[str, set[str]]:
+    """Those of inputs that are not shared. Also returns their names."""
+    removed = set()
+
+    def in_place_of(picture: re.Match[str]) -> str:
+        if not (private := [each for each in picture[2].split() if each not in shared]):
+            return picture[0]
+        removed.add(picture[1])
+        return f'<p class="small">This copy leaves out a picture of {joined(private)}.</p>'
+
+    return _PICTURE.sub(in_place_of, page), removed
+
+
+def _reworded_cells(table: str, words: Mapping[str, str]) -> str:
+    return re.sub(
+        "(?<=<td>)[^<]*", lambda cell: html.escape(_reworded(html.unescape(cell[0]), words)), table
+    )
+
+
+def _reworded(text: str, words: Mapping[str, str]) -> str:
+    """The longest first, since a URL holds its file's name."""
+    for pattern in sorted(words, key=len, reverse=True):
+        text = re.sub(rf"(?<![\w-]){pattern}(?![\w-])", words[pattern], text)
+    return text
+
+
+def _text(path: Path) -> str:
+    return path.read_bytes().decode()
 
 
 def write_archive(members: Mapping[str, Path | str], path: str | Path) -> None:

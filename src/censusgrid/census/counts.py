@@ -6,17 +6,13 @@ import numpy as np
 import pandas as pd
 
 from censusgrid.census.breakdowns import StatedGroups, reconcile_groups, totals_with_groups
-from censusgrid.census.group_tables import read_groups
-from censusgrid.census.hierarchy import Hierarchy
 from censusgrid.census.reconcile import reconcile
-from censusgrid.census.tables import read_counts
-from censusgrid.census.zones import YearCounts
-from censusgrid.config.breakdowns import LevelCounts
-from censusgrid.config.census import Census
-from censusgrid.config.counts import Counts
+from censusgrid.census.zones import Hierarchy, YearCounts
+from censusgrid.config.census import Census, Counts, LevelCounts
 from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats
 from censusgrid.errors import InputError
+from censusgrid.io.tables.counts import read_counts, read_groups
 
 
 def counts_by_id(

@@ -13,9 +13,9 @@ from censusgrid.config.census import GridSettings
 from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Grid
+from censusgrid.core.ground import parse_crs
 from censusgrid.errors import InputError
-from censusgrid.retrieve.coordinates import parse_crs
-from censusgrid.retrieve.vectors import projected
+from censusgrid.io.vectors import projected
 
 MAX_STUDY_CELLS = 4e9
 MAX_EXTENT_CELLS = 4e10

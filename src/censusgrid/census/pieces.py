@@ -57,7 +57,7 @@ class Pieces:
 
 
 @dataclass(frozen=True)
-class Land:
+class Partition:
     """The pieces of a whole study, for one set of boundaries and one mask."""
 
     grid: Grid

@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from censusgrid.census.hierarchy import Hierarchy, Tier
-from censusgrid.census.zones import YearCounts
+from censusgrid.census.zones import Hierarchy, Tier, YearCounts
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from censusgrid.errors import InputError, listing
 

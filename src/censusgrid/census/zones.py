@@ -1,12 +1,31 @@
-"""Zones: the groups of units whose count is known, each unit in exactly one."""
+"""Units in their hierarchy, and zones: the groups of units whose count is known."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from censusgrid.census.hierarchy import Hierarchy, Tier
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    ids: list[str]
+    of_unit: Ints
+    """For each finest unit, its index in `ids`."""
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    tiers: list[Tier]
+    """From coarse to fine. A "unit" is a member of the last."""
+    centres: Floats
+    """x and y of each unit."""
+
+    @property
+    def units(self) -> int:
+        return len(self.tiers[-1].ids)
 
 
 @dataclass(frozen=True)
@@ -49,7 +68,7 @@ class Zones:
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class KnownCounts:
     """All that a method may know of one year's counts."""
 
     training: Zones
@@ -119,9 +138,9 @@ class YearCounts:
             count = np.concatenate([count, rest[members].clip(0)])
         return Zones(of_unit, count)
 
-    def knowledge(self) -> Knowledge:
+    def known_counts(self) -> KnownCounts:
         training, control = self.zones(len(self.counts)), self.zones(self.kept_tiers)
-        return Knowledge(training, control, self.hierarchy.centres)
+        return KnownCounts(training, control, self.hierarchy.centres)
 
     def kept_shares(self, breakdown: Breakdown) -> Floats:
         """Per unit, the shares of the zone that the grid keeps, however it splits that zone."""

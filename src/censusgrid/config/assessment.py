@@ -1,15 +1,13 @@
-"""Settings of validation and of the references that grids are scored against."""
+"""Settings of validation, of references to score against, and of products to compare with."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from censusgrid.config.census import Boundaries
-from censusgrid.config.counts import Counts, census_years, covers
-from censusgrid.config.fields import OneOrMore, Section, Yearly
-from censusgrid.config.presets import Catalogued
-from censusgrid.config.sources import Source
+from censusgrid.config.census import Boundaries, Counts, census_years, covers
+from censusgrid.config.fields import OneOrMore, Section, Yearly, nearest_year
+from censusgrid.config.sources import Catalogued, Source
 from censusgrid.config.timeline import YearsReader, years_of
 
 
@@ -86,3 +84,21 @@ Reference = Annotated[
         _grid_if_catalogued, json_schema_input_type=GridReference | UnitsReference | Catalogued
     ),
 ]
+
+
+class ComparedProduct(Source):
+    """Someone else's raster of counts per cell, such as WorldPop."""
+
+    scale: PositiveFloat | None = None
+    """Multiplies the stored values. Default: the scale that each file states, or 1."""
+    gaps: Literal["unknown", "empty"] = "unknown"
+    """Whether land without data is left out, or has nobody on it. With `source`: `empty`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gaps_of_the_catalogue(cls, data: Any) -> Any:
+        """Its products give no value to water, or to any land that they take to be unsettled."""
+        return {"gaps": "empty"} | data if isinstance(data, dict) and data.get("source") else data
+
+    def year_for(self, year: int) -> int | None:
+        return nearest_year(self.dates(), year) if self.dates() else None

@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
 
-from censusgrid.config.documents import merged, read_settings
 from censusgrid.config.downloads import Url
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
+from censusgrid.config.loading import merged, read_settings
 from censusgrid.errors import listing
 from censusgrid.layout import shipped
 

@@ -1,17 +1,214 @@
-"""Settings of the census and of the grid it is spread on."""
+"""Settings of the census: its boundaries, tables and groups, and the grid it is spread on."""
 
+import re
 from itertools import pairwise
-from typing import ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
-from censusgrid.config.breakdowns import LevelCounts
-from censusgrid.config.counts import covers
-from censusgrid.config.fields import Files, Name, OneOrMore, Section, Yearly
+from censusgrid.config.downloads import Downloadable
+from censusgrid.config.fields import Encoding, Files, Name, OneOrMore, Section, Where, Yearly
 from censusgrid.config.sources import FileOptions
 from censusgrid.errors import listing
 
+Delimiter = Annotated[str, StringConstraints(pattern=r'^[^"\r\n]$')]
+DecimalMark = Literal[".", ","]
+RepeatRule = Literal["error", "sum", "sum_all", "once"]
+Width = Annotated[int, Field(ge=0, le=30)]
 MAX_NESTING = 100
+
+
+def _capturing_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    if not groups:
+        raise ValueError("put brackets round the part that is the id, as in 'US(.+)'")
+    return pattern
+
+
+IdPattern = Annotated[str, AfterValidator(_capturing_pattern)]
+
+
+class Counts(Downloadable):
+    """A table with one count per unit and year."""
+
+    path: Yearly[Files] | None = None
+    """The table, or several that are stacked. Without it, `value` is a column of the boundaries."""
+    id: Yearly[OneOrMore[str]] | None = None
+    """The column of unit ids, or several that are joined. Default: the level's `id`."""
+    value: Yearly[str]
+    """The column of counts. In a wide table, one per year. `column E` names one by its letter."""
+    year: Yearly[str | None] = None
+    """The column of years or dates, in a long table."""
+    where: Where = Field(default_factory=dict)
+    """Keep only rows whose columns hold one of these values."""
+
+    sheet: Yearly[str | None] = None
+    """The sheet of a workbook. Default: the only one that has the columns."""
+    encoding: Yearly[Encoding] = "utf-8"
+    """The encoding of a text file."""
+    delimiter: Yearly[Delimiter | None] = None
+    """What parts the cells of a text file. Default: the header's comma, semicolon, tab or bar."""
+    decimal: Yearly[DecimalMark | None] = None
+    """The decimal mark. Needed where no count shows whether `1.234` is more than a thousand."""
+    unknown_values: OneOrMore[str] | None = None
+    """Cells that mean "unknown", such as -999, besides blanks, dots and n/a."""
+    dash: Literal["unknown", "zero"] = "unknown"
+    """What a dash in place of a count means. Many offices write one where nobody lives."""
+
+    id_widths: Yearly[OneOrMore[Width] | None] = None
+    """How many digits each `id` column has once its leading zeros are put back."""
+    id_pattern: Yearly[IdPattern | None] = None
+    """A regular expression whose bracketed groups are the id, as in `US(.+)`."""
+    merge_into: dict[str, str] = Field(default_factory=dict)
+    """Ids of rows, each with the unit that takes its count: zones with no polygon, old names."""
+    skip_ids: OneOrMore[str] | None = None
+    """Ids of rows to leave out, such as subtotals or people with no fixed address."""
+
+    extra_rows: Literal["error", "skip"] = "error"
+    """Rows without a polygon. `skip` suits a table that covers more than the study."""
+    absent_rows: Literal["error", "unknown", "zero"] = "error"
+    """Polygons without a row. `unknown` suits a table that lists only the known units."""
+    repeated_rows: RepeatRule | None = None
+    """Several rows for one unit. `sum` adds them, but not a total to its parts.
+
+    `sum_all` adds every row, and `once` takes the count that they all state.
+    Default: `error` in a file, `once` in a column of the boundaries.
+    """
+
+
+def census_years(counts: Counts) -> set[int]:
+    return {year for key in (counts.path, counts.value) if isinstance(key, dict) for year in key}
+
+
+def covers(counts: Counts, year: int) -> bool:
+    return all(year in key for key in (counts.path, counts.value) if isinstance(key, dict))
+
+
+def _fit_for_metadata(name: str) -> str:
+    """GeoTIFF metadata is XML, which would drop the character."""
+    if min(name) < " ":
+        raise ValueError("a group's name cannot hold a control character, such as a tab")
+    return name
+
+
+GroupName = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1),
+    AfterValidator(_fit_for_metadata),
+]
+_Groups = dict[GroupName, Yearly[OneOrMore[str]]]
+
+
+def _named_after_themselves(groups: Any) -> Any:
+    if not isinstance(groups, list):
+        return groups
+    if len(named := {str(name): name for name in groups}) < len(groups):
+        raise ValueError("a group is listed twice")
+    return named
+
+
+class Breakdown(Counts):
+    """Groups that add up to the count. Without a `path` or `url`, keys default to the level's."""
+
+    groups: Annotated[
+        _Groups,
+        Field(min_length=2),
+        BeforeValidator(_named_after_themselves, json_schema_input_type=_Groups | list[str]),
+    ]
+    """Their columns, or by name the column or columns of each, which may differ by year."""
+    by: Yearly[str | None] = None
+    """In a table with a row per group, the column that names it. `groups` are then its values."""
+    value: Yearly[str] = ""
+    """The column of counts, in a table with a row per group."""
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if self.by and not self.value:
+            raise ValueError("with `by`, set `value` to the column of counts")
+        if len({frozenset(each) for each in self.groups.values() if isinstance(each, dict)}) > 1:
+            raise ValueError("groups that are given by year all need the same years")
+        return self
+
+    def covers(self, year: int) -> bool:
+        dated = (each for each in self.groups.values() if isinstance(each, dict))
+        return covers(self, year) and all(year in each for each in dated)
+
+    def columns(self, year: int) -> dict[str, list[str]]:
+        """By group. With `by`, they are values of that column."""
+        return {
+            name: each[year] if isinstance(each, dict) else each
+            for name, each in self.groups.items()
+        }
+
+
+class LevelCounts(Counts):
+    """A table with one count per unit and year, and perhaps its groups."""
+
+    breakdowns: dict[
+        Name,
+        Annotated[
+            Breakdown,
+            BeforeValidator(lambda each: each, json_schema_input_type=Breakdown | list[str]),
+        ],
+    ] = Field(default_factory=dict)
+    """Groups that each get a band, as in `sex: [female, male]`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_table(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(data.get("breakdowns"), dict):
+            return data
+        breakdowns = {name: _completed(each, data) for name, each in data["breakdowns"].items()}
+        return data | {"breakdowns": breakdowns}
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        for name, breakdown in self.breakdowns.items():
+            years = {
+                y for each in breakdown.groups.values() if isinstance(each, dict) for y in each
+            }
+            if stray := sorted(year for year in years if not covers(self, year)):
+                raise ValueError(f"breakdowns.{name}: this level has no counts in {listing(stray)}")
+            for year in years or {0}:
+                used = [column for each in breakdown.columns(year).values() for column in each]
+                if twice := {column for column in used if used.count(column) > 1}:
+                    raise ValueError(f"breakdowns.{name}: {listing(sorted(twice))} is used twice")
+        return self
+
+    def at(self, year: int) -> Self:
+        """Like counts, groups never stand in for another year."""
+        breakdowns = {
+            name: each.at(year).model_copy(update={"groups": each.columns(year)})
+            for name, each in self.breakdowns.items()
+            if each.covers(year)
+        }
+        return super().at(year).model_copy(update={"breakdowns": breakdowns})
+
+
+def _completed(breakdown: Any, level: dict[str, Any]) -> Any:
+    """With the keys of the level's table, unless it has a table of its own."""
+    if not isinstance(breakdown, dict) or not breakdown.keys() & Breakdown.model_fields.keys():
+        breakdown = {"groups": breakdown}
+    if breakdown.get("path") or breakdown.get("url"):
+        return breakdown
+    table = {key: value for key, value in level.items() if key in Counts.model_fields}
+    if table.get("url"):
+        table.pop("path", None)
+    filters = [each.get("where", {}) for each in (table, breakdown)]
+    merged = all(isinstance(each, dict) for each in filters)
+    return table | breakdown | ({"where": filters[0] | filters[1]} if merged else {})
 
 
 class Level(Section):

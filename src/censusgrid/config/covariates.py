@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from censusgrid.config.derived import (
+    AnyKind,
     ComponentCovariate,
     DensityTypeCovariate,
     FormulaCovariate,
@@ -14,11 +15,17 @@ from censusgrid.config.derived import (
 )
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
 from censusgrid.config.formulas import Formulas, names_in, uses_statistics
-from censusgrid.config.layered import AnyKind
 from censusgrid.config.sources import Source
+from censusgrid.core.formats import is_vector
 from censusgrid.errors import listing
 
 ASPECTS = ["shady", "semi_shady", "sunny", "semi_sunny"]
+_KINDS = {
+    "from_rasters": "raster count classes bands terrain",
+    "points_and_lines": "density distance",
+    "polygons": "buildings",
+    "derived": "formula smooth principal_component functional_zones unmix density_type",
+}
 
 
 class Layered(AnyKind, Source):
@@ -211,3 +218,11 @@ Covariate = Annotated[
     | DensityTypeCovariate,
     Field(discriminator="kind"),
 ]
+
+
+def module_of(spec: Covariate) -> str:
+    """The module whose `draw_KIND` gives this covariate's renderer."""
+    module = next(name for name, kinds in _KINDS.items() if spec.kind in kinds.split())
+    if spec.kind == "classes" and is_vector(spec.files()[0]):
+        module = "polygons"
+    return f"censusgrid.covariates.{module}"

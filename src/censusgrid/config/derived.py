@@ -1,15 +1,46 @@
-"""Settings of the kinds of covariate that read other covariates, or the counts, and no file."""
+"""What every kind of covariate shares, and the kinds that read other covariates or the counts."""
 
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
 from censusgrid.config.fields import Name, OneOrMore, Section
 from censusgrid.config.formulas import Formulas, names_in
-from censusgrid.config.layered import AnyKind
+from censusgrid.errors import listing
 
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
+
+
+class AnyKind(Section):
+    """Keys that every covariate has."""
+
+    fill: Literal["nearest"] | float = "nearest"
+    """What a cell without data takes: the nearest value, or a number."""
+    intermediate: bool = False
+    """Build it for other covariates to use, but keep it from the methods."""
+
+    def references(self) -> list[str]:
+        """What it is derived from, each as `covariate` or `covariate.layer`."""
+        return []
+
+    def inputs(self) -> list[str]:
+        """The covariates that it is derived from."""
+        return sorted({reference.partition(".")[0] for reference in self.references()})
+
+    def layer_names(self) -> list[str] | None:
+        """None where only the data can tell; "" for a covariate's only layer."""
+        return None
+
+    def parts(self) -> list[Section]:
+        """The sources nested in it, whose keys may name years of their own."""
+        return []
+
+    def dates(self) -> set[int]:
+        return super().dates().union(*(part.dates() for part in self.parts()))
 
 
 class FormulaCovariate(AnyKind):
@@ -109,3 +140,53 @@ class DensityTypeCovariate(AnyKind):
     kind: Literal["density_type"]
     threshold: PositiveFloat = 16_000.0
     """The count per square kilometre above which a unit is dense. The default is Beijing's."""
+
+
+Covariates = Mapping[str, AnyKind]
+
+
+def no_such(kind: str, name: str, known: Collection[str]) -> str:
+    """What to say of a name that is not among the choices."""
+    guess = "".join(f" (did you mean '{each}'?)" for each in get_close_matches(name, known, n=1))
+    return f"no {kind} '{name}'{guess}; there are {listing(known, 40) or 'none'}"
+
+
+def check_lineage(covariates: Covariates) -> None:
+    for name, spec in covariates.items():
+        for reference in spec.references():
+            if problem := reference_problem(reference, covariates):
+                raise ValueError(f"covariates.{name}: {problem}")
+    try:
+        TopologicalSorter({name: spec.inputs() for name, spec in covariates.items()}).prepare()
+    except CycleError as error:
+        circle = " needs ".join(reversed(error.args[1]))
+        raise ValueError(f"covariates: none may be made from itself, but {circle}") from None
+
+
+def reads_counts(spec: AnyKind) -> bool:
+    return isinstance(spec, DensityTypeCovariate)
+
+
+def calendars(covariates: Covariates, name: str) -> set[frozenset[int]]:
+    """The distinct sets of years that the files behind a covariate are given for."""
+    spec = covariates[name]
+    own = [Section.dates(spec), *(part.dates() for part in spec.parts())]
+    inherited = (calendars(covariates, each) for each in spec.inputs())
+    return {frozenset(years) for years in own if years}.union(*inherited)
+
+
+def reference_problem(reference: str, covariates: Covariates) -> str | None:
+    name = reference.partition(".")[0]
+    if name not in covariates:
+        return no_such("covariate", name, covariates)
+    if reads_counts(covariates[name]):
+        return f"'{name}' comes from the counts, so only methods may use it"
+    layers = layers_of(name, covariates)
+    if "." in reference and layers and reference not in layers:
+        return no_such("layer", reference, layers)
+    return None
+
+
+def layers_of(name: str, covariates: Covariates) -> list[str]:
+    """As other settings refer to them. Empty where only the data can tell."""
+    return [f"{name}.{each}" if each else name for each in covariates[name].layer_names() or []]

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from censusgrid.config.fields import FETCHED, OneOrMore, Section, Yearly
-from censusgrid.retrieve.formats import without_sidecars
+from censusgrid.core.formats import without_sidecars
 
 _PENDING = [f"{FETCHED}pending"]
 TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")

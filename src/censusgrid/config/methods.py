@@ -1,15 +1,34 @@
-"""Settings of the methods."""
+"""The methods by name, and their settings. The Snakefile imports this, so it imports no method."""
 
-from typing import Literal
+import filecmp
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
+from censusgrid.config.derived import Covariates, layers_of, no_such
 from censusgrid.config.fields import OneOrMore, Section
-from censusgrid.config.learners import Learners
-from censusgrid.config.neural import Neural, NeuralStaged
-from censusgrid.config.pycnophylactic import Pycnophylactic
-from censusgrid.config.regressions import Regressions
-from censusgrid.config.weighted import Weighted
+from censusgrid.config.sources import Source
+from censusgrid.core.formats import is_vector
+from censusgrid.errors import InputError, listing
+
+Learner = Literal["dasymetric_rf", "cubist", "xgboost"]
+_EXAMPLE = """\
+weighted: the method needs a weight. State a layer, or a weight per class:
+    weighted: {by: lights}
+    weighted: {by: cover, classes: {urban: 20, farmland: 1}}"""
+BASELINE = "areal"
 
 
 class Search(Section):
@@ -59,17 +78,239 @@ class Blend(Section):
     """Networks in the ensemble. More make the map depend less on the seed."""
 
 
-SECTIONS: dict[str, type[Section]] = {
-    "blend": Blend,
-    "stepwise": Stepwise,
-    "learners": Learners,
-    "regressions": Regressions,
-    "pycnophylactic": Pycnophylactic,
-    "weighted": Weighted,
-    "neural": Neural,
-    "neural_staged": NeuralStaged,
+class Learners(Section):
+    """Settings of `dasymetric_rf`, `xgboost`, `cubist` and `stack`."""
+
+    trees: PositiveInt = 100
+    """Trees in the forest. WorldPop uses 500."""
+    split_share: float = Field(default=1.0, gt=0, le=1)
+    """The share of the covariates that the forest tries per split."""
+    rounds: PositiveInt = 100
+    """XGBoost's trees."""
+    depth: int = Field(default=4, ge=1, le=16)
+    """The depth of XGBoost's trees."""
+    rate: float = Field(default=0.05, gt=0, le=1)
+    """XGBoost's learning rate."""
+    committees: int = Field(default=10, ge=1, le=100)
+    """Cubist's sets of rules."""
+    stack: list[Learner] = Field(default=["dasymetric_rf", "cubist", "xgboost"], min_length=2)
+    """The learners that `stack` combines."""
+    negative_weights: bool = False
+    """Let `stack` give a learner a weight below zero, as the article's least squares does."""
+    folds: int = Field(default=5, ge=2, le=100)
+    """The folds of zones on which learners are scored and stacked."""
+    sample: int = Field(default=5_000, ge=100)
+    """The most zones that a fit sees."""
+
+    @field_validator("stack")
+    @classmethod
+    def _check_repeats(cls, learners: list[Learner]) -> list[Learner]:
+        if len(set(learners)) < len(learners):
+            raise ValueError("one is listed twice")
+        return learners
+
+    def check_installed(self, methods: Collection[str]) -> None:
+        """A stack that quietly went without Cubist would give other grids on another machine."""
+        stacked = "stack" in methods and "cubist" in self.stack
+        if (stacked or "cubist" in methods) and not find_spec("cubist"):
+            advice = "Cubist is under the GPL and not installed. Run `pip install cubist`"
+            if "cubist" not in methods:
+                advice += ", or stack without it: `learners: {stack: [dasymetric_rf, xgboost]}`"
+            raise ValueError(f"methods: {advice}")
+
+
+class Regressions(Section):
+    """Settings of `ols`, `gwr`, `nngwr` and `anngwr`."""
+
+    bandwidth: float | None = Field(default=None, ge=10)
+    """The distance in metres at which a zone's weight is 1/e. Default: by cross-validation."""
+    max_shrink: float = Field(default=30.0, ge=1, le=1000)
+    """`anngwr` divides a zone's bandwidth by at most this. The article goes from 0.3 to 0.01."""
+    neighbours: int = Field(default=12, ge=1, le=100)
+    """The zones from which a cell takes its coefficients, by inverse distance weighting."""
+
+
+class Pycnophylactic(Section):
+    """Settings of `pycnophylactic`."""
+
+    max_cells: int = Field(default=3_000_000, ge=100)
+    """A study whose bounding box has more cells is solved on larger ones, and interpolated."""
+
+
+class Weighted(Section):
+    """Settings of `weighted`."""
+
+    by: str
+    """The covariate that gives the weight, or one of its layers as `covariate.layer`."""
+    classes: dict[str, NonNegativeFloat] | None = None
+    """A weight for each class of that covariate. Those left out weigh 0."""
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        if self.classes is not None and not any(self.classes.values()):
+            raise ValueError("`classes` needs a weight above 0")
+        return self
+
+    def weights(self, layers: Collection[str]) -> dict[str, float]:
+        """By layer. Raises `ValueError` unless `layers` has all that are named."""
+        prefix = f"{self.by}."
+        classes = [name.removeprefix(prefix) for name in layers if name.startswith(prefix)]
+        if not classes and self.by not in layers:
+            raise ValueError(f"weighted.by: {no_such('layer', self.by, layers)}")
+        if self.classes is None:
+            if len(classes) > 1:
+                raise ValueError(
+                    f"weighted.by: '{self.by}' has the layers {listing(classes, 40)}. Name one, "
+                    f"as in `{prefix}{classes[0]}`, or weigh them under `classes`."
+                )
+            return {prefix + classes[0] if classes else self.by: 1.0}
+        if not classes:
+            raise ValueError(f"weighted.classes: '{self.by}' has no classes; leave the key out")
+        for name in self.classes:
+            if name not in classes:
+                raise ValueError(f"weighted.classes: {no_such('class', name, classes)}")
+        return {prefix + name: weight for name, weight in sorted(self.classes.items())}
+
+
+class Neural(Section):
+    """Settings of `neural`."""
+
+    neurons: int = Field(default=30, ge=1, le=1000)
+    """The size of a network's hidden layer."""
+    sample: int = Field(default=20_000, ge=1000, le=1_000_000)
+    """About the most cells that a network learns from."""
+
+
+class NeuralStaged(Neural):
+    """Settings of `neural_staged`."""
+
+    rounds: int = Field(default=2, ge=1, le=20)
+    """How often the estimate is fed back as an input."""
+
+
+def check_weight(settings: Weighted | None, covariates: Covariates) -> None:
+    """As far as the config can tell. The fit checks the layers that only the data name."""
+    if settings is None:
+        raise ValueError(_EXAMPLE)
+    name = settings.by.partition(".")[0]
+    if name not in covariates:
+        raise ValueError(f"weighted.by: {no_such('covariate', name, covariates)}")
+    if covariates[name].intermediate:
+        raise ValueError(f"weighted.by: '{name}' is `intermediate`, so no method may use it")
+    if layers := layers_of(name, covariates):
+        settings.weights(layers)
+
+
+class TrainingGrid(Source):
+    """A raster of counts per cell for part of the study area, in any CRS."""
+
+    blanks: Literal["unknown", "empty"] | None = None
+    """What a pixel without data means. Default: `unknown`; required if the raster has no 0."""
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if vector := next(filter(is_vector, self.files()), None):
+            raise ValueError(f"{vector} is a vector file, but a raster of counts is needed")
+        return self
+
+    def check_apart_from(self, references: Mapping[str, Section]) -> None:
+        for name, reference in references.items():
+            for own, other in product(self.files(), reference.files()):
+                if own == other or _same_content(own, other):
+                    raise ValueError(
+                        f"training_grid: {own} is also reference.{name}, or a copy of it. A method "
+                        "cannot be scored on what it learned from: give each its own area."
+                    )
+
+
+def _same_content(one: str, other: str) -> bool:
+    return Path(one).is_file() and Path(other).is_file() and filecmp.cmp(one, other, shallow=False)
+
+
+@dataclass(frozen=True)
+class Method:
+    entry: str | None
+    """`module:function` in `censusgrid.methods`, which learns the density. Default: uniform."""
+    settings: str | None = None
+    """The section of the config that `fit` receives."""
+    stepwise: bool = False
+    """Whether it runs at every resolution in turn, or at the finest alone."""
+    residuals: Literal["difference", "ratio"] | None = None
+    """How its kriged residuals join its density."""
+    summarised: bool = False
+    """Whether it learns from covariates averaged over units, as every stepwise method does."""
+    absolute: bool = False
+    """Whether its density is in counts per km², as a stepwise method's is, or only relative."""
+    coefficients: bool = False
+    """Whether its model has coefficients to map."""
+    exact: bool = False
+    """Whether its density meets every count by construction, and so leaves no residuals."""
+
+    @property
+    def module(self) -> str | None:
+        return self.entry and f"censusgrid.methods.{self.entry.partition(':')[0]}"
+
+    def steps(self, resolutions: list[int]) -> list[int]:
+        return resolutions if self.stepwise else resolutions[-1:]
+
+
+def _learner(module: str, function: str = "fit") -> Method:
+    return Method(f"learners.{module}:{function}", "learners", summarised=True, absolute=True)
+
+
+def _regression(name: str) -> Method:
+    entry = f"regressions.fitting:fit_{name}"
+    return Method(entry, "regressions", summarised=True, absolute=True, coefficients=True)
+
+
+METHODS = {
+    "blend": Method("blend:fit", "blend", residuals="ratio"),
+    "rfrk": Method("stepwise.fitting:fit_forest", "stepwise", True, "difference"),
+    "rf": Method("stepwise.fitting:fit_forest", "stepwise", True),
+    "mlrk": Method("stepwise.fitting:fit_linear", "stepwise", True, "difference"),
+    "mlr": Method("stepwise.fitting:fit_linear", "stepwise", True),
+    "dasymetric_rf": _learner("fitting", "fit_forest"),
+    "xgboost": _learner("boosted"),
+    "cubist": _learner("cubist"),
+    "stack": _learner("stack"),
+    "ols": _regression("ols"),
+    "gwr": _regression("gwr"),
+    "nngwr": _regression("nngwr"),
+    "anngwr": _regression("anngwr"),
+    "pycnophylactic": Method("pycnophylactic:fit", "pycnophylactic", absolute=True, exact=True),
+    "weighted": Method("weighted:fit", "weighted"),
+    # Not absolute, since a training grid may count another year, or another thing.
+    "neural": Method("neural.fitting:fit", "neural"),
+    "neural_staged": Method("neural.fitting:fit", "neural_staged"),
+    BASELINE: Method(None),
 }
+ESTIMATOR = Method("learners.estimator:fit", summarised=True, absolute=True)
+"""Any scikit-learn regressor, which `fit` receives as the task's settings."""
 
 
-def parse_settings(section: str | None, text: str) -> Section | None:
-    return SECTIONS[section].model_validate_json(text) if section else None
+def method_for(method: object) -> Method:
+    """The method that a name or a scikit-learn regressor stands for."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    if problem := _why_no_regressor(method):
+        raise InputError(
+            f"`method`: {problem}. Give a scikit-learn regressor, such as `Ridge()`, or one of "
+            f"these names: {', '.join(METHODS)}."
+        )
+    return ESTIMATOR
+
+
+def _why_no_regressor(method: object) -> str | None:
+    name = type(method).__name__
+    if isinstance(method, str):
+        return f"there is no method {method!r}"
+    if isinstance(method, type):
+        return f"{method.__name__} is a class, and an instance is needed: `{method.__name__}()`"
+    if not all(hasattr(method, each) for each in ("__sklearn_tags__", "fit", "predict")):
+        return f"an object of type {name} is not a scikit-learn regressor"
+    from sklearn.utils import get_tags
+
+    kind = get_tags(method).estimator_type or "regressor"
+    return None if kind == "regressor" else f"this {name} is a {kind}, and cannot learn a density"

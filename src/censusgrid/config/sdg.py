@@ -11,8 +11,8 @@ from pydantic import (
     ValidationInfo,
 )
 
+from censusgrid.config.derived import Covariates, layers_of, reference_problem
 from censusgrid.config.fields import OneOrMore, Section, nearest_year
-from censusgrid.config.lineage import Covariates, layers_of, reference_problem
 from censusgrid.errors import listing
 
 Unit = Literal["share", "percent", "m2"]

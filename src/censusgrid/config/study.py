@@ -1,5 +1,6 @@
-"""The whole config."""
+"""The whole config, and the checks that span its sections."""
 
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -12,28 +13,38 @@ from pydantic import (
     model_validator,
 )
 
-from censusgrid.config.assessment import Reference, Validation, unscored
-from censusgrid.config.census import Census, GridSettings
-from censusgrid.config.comparison import ComparedProduct
-from censusgrid.config.consistency import check_names, settle_years
+from censusgrid.config.assessment import ComparedProduct, Reference, Validation, unscored
+from censusgrid.config.census import Census, GridSettings, census_years
 from censusgrid.config.covariates import Covariate
+from censusgrid.config.derived import check_lineage, no_such
 from censusgrid.config.downloads import Download
-from censusgrid.config.exports import Exports
 from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
-from censusgrid.config.learners import Learners
-from censusgrid.config.methods import Blend, Stepwise
-from censusgrid.config.neural import Neural, NeuralStaged
-from censusgrid.config.presets import Catalogued, expanded_sets, with_kind
-from censusgrid.config.publication import Publication
-from censusgrid.config.pycnophylactic import Pycnophylactic
-from censusgrid.config.regressions import Regressions
+from censusgrid.config.methods import (
+    BASELINE,
+    METHODS,
+    Blend,
+    Learners,
+    Neural,
+    NeuralStaged,
+    Pycnophylactic,
+    Regressions,
+    Stepwise,
+    TrainingGrid,
+    Weighted,
+    check_weight,
+)
+from censusgrid.config.outputs import Exports, Publication, Variable
+from censusgrid.config.portable import CATALOGUE, readers
 from censusgrid.config.sdg import SdgSetting
-from censusgrid.config.sources import Mask
-from censusgrid.config.timeline import Timeline, read_years
-from censusgrid.config.training_grid import TrainingGrid
-from censusgrid.config.variable import Variable
-from censusgrid.config.weighted import Weighted
-from censusgrid.fit.registry import BASELINE, METHODS
+from censusgrid.config.sources import Catalogued, Mask, expanded_sets, with_kind
+from censusgrid.config.timeline import (
+    Timeline,
+    YearsReader,
+    default_years,
+    read_years,
+    settle_censuses,
+)
+from censusgrid.errors import listing
 
 if TYPE_CHECKING:
     from censusgrid.config.catalogue import Extract
@@ -45,6 +56,7 @@ _ByName = dict[
 Covariates = Annotated[
     _ByName, BeforeValidator(expanded_sets, json_schema_input_type=_ByName | str | list[Any])
 ]
+UNDATED = 0
 
 
 class Study(Section):
@@ -185,3 +197,66 @@ class Study(Section):
             for year in (self.timeline.counted if name == "boundaries" else self.years)
             if layer and layer.dates() and year not in layer.dates()
         ] + unscored(self.reference, self.years)
+
+
+def settle_years(study: "Study", read: YearsReader) -> None:
+    """Fill in the years to map, the censuses and the years of the references."""
+    tables = study.census.stated_tables()
+    years = set(study.years) or default_years(study.census, read) or {UNDATED}
+    study.years[:] = sorted(years)
+    settle_censuses(study.census, study.years, read)
+    several = len(study.timeline.with_counts) > 1
+    if several and not all(census_years(table) or table.year for table in tables):
+        raise ValueError(
+            "census.levels: with several years, `counts` needs a `year` column, "
+            "or a `value` or `path` per year"
+        )
+    for name, stated in study.reference.items():
+        reference = study.reference[name] = stated.settled(study.years, read)
+        if len(years) > 1 and not reference.is_dated():
+            raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
+        if not any(reference.covers(year) for year in years):
+            raise ValueError(f"reference.{name}: it covers none of {listing(study.years)}")
+    dated_layers: list[Section] = [study.census.outline(), *study.covariates.values()]
+    dated_layers += filter(None, [study.mask, study.training_grid])
+    if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
+        raise ValueError("years: say which year the counts are for")
+
+
+def check_names(study: "Study") -> None:
+    """Of the methods, levels, covariates and files that one section takes from another."""
+    _check_among("methods", "method", study.methods, METHODS)
+    if len(set(study.methods)) < len(study.methods):
+        raise ValueError("methods: one is listed twice")
+    study.learners.check_installed(study.methods)
+    if absent := set(study.validation.methods or []) - {*study.methods, BASELINE}:
+        raise ValueError(
+            f"validation.methods: {listing(sorted(absent))} is not in `methods`, which are "
+            f"{listing(study.methods, 40)}"
+        )
+    levels = [level.name for level in study.census.levels]
+    _check_among("control", "level", [] if study.control is None else [study.control], levels)
+    if len({name.casefold() for name in study.covariates}) < len(study.covariates):
+        raise ValueError("covariates: two names differ only by case")
+    check_lineage(study.covariates)
+    if study.sdg:
+        study.sdg.built_period(study.covariates, study.years)
+    if "weighted" in study.methods:
+        check_weight(study.weighted, study.covariates)
+    if study.training_grid:
+        study.training_grid.check_apart_from(study.reference)
+    mapped = [f"{key}.{name}" for key in ("compare", "covariates") for name in getattr(study, key)]
+    _check_among("publication.share", "input", study.publication.share, mapped)
+    inputs = [*dict(readers(study)), CATALOGUE]
+    _check_among("publication.public_urls", "input", study.publication.public_urls, inputs)
+    if study.catalogue:
+        # Most studies do without it, and it is slow to import.
+        from censusgrid.config.catalogue import load_catalogue
+
+        load_catalogue(study.catalogue)
+
+
+def _check_among(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key}: {no_such(kind, name, known)}")

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from censusgrid.config.census import Census
-from censusgrid.config.counts import Counts, census_years, covers
+from censusgrid.config.census import Census, Counts, census_years, covers
 from censusgrid.errors import InputError, listing
 
 Kind = Literal["census", "interpolated", "extrapolated"]
@@ -105,7 +104,7 @@ class Timeline:
 def read_years(table: Counts) -> set[int]:
     """Those in a long table."""
     # Imported only when needed, since the readers would slow every start.
-    from censusgrid.census.table_years import years_in
+    from censusgrid.io.tables.rows import years_in
 
     return years_in(table)
 

@@ -1,4 +1,4 @@
-"""Array types, and sums over groups."""
+"""Array types, sums over groups, and samples that stand for their groups."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -46,3 +46,14 @@ def once_per_run(function: Callable[[Floats], Floats], columns: Floats) -> Float
     fresh = np.ones(columns.shape[1], bool)
     fresh[1:] = (columns[:, 1:] != columns[:, :-1]).any(axis=0)
     return function(columns.compress(fresh, axis=1))[np.cumsum(fresh) - 1]
+
+
+def systematic(order: Ints, chance: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """Draw at even intervals along `order`. Returns the items and how many each stands for.
+
+    A run of items gets its expected number of draws to within one, so no group is left to luck.
+    """
+    chance = np.minimum(chance, 1)
+    passed = np.floor(np.cumsum(chance[order]) + random.random())
+    drawn = order[np.diff(passed, prepend=0) > 0]
+    return drawn, 1 / chance[drawn]

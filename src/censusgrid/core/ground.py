@@ -1,12 +1,15 @@
-"""Where cells lie on the Earth, and how large they really are."""
+"""Where cells lie on the Earth, how large they really are, and whether a CRS can be a file's."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 import pyproj
+from pyproj.exceptions import CRSError
 
 from censusgrid.core.arrays import Floats, interpolation_matrix
 from censusgrid.core.grid import Frame
+from censusgrid.errors import InputError
 
 _KNOTS = 9
 _EARTH = pyproj.Geod(ellps="WGS84")
@@ -53,3 +56,26 @@ def _ground_per_map_area(crs: str, x: Floats, y: Floats) -> Floats:
     areas = np.abs([_EARTH.polygon_area_perimeter(*square)[0] for square in squares])
     # Corners of a world map can lie off the globe.
     return np.where(np.isfinite(areas) & (areas > 0), areas / _PROBE_METRES**2, 1.0)
+
+
+def parse_crs(text: object, owner: str) -> pyproj.CRS:
+    try:
+        return pyproj.CRS.from_user_input(text)
+    except CRSError:
+        raise InputError(f"{owner}: {text} is no coordinate system. Try EPSG:<code>.") from None
+
+
+def checked_crs(stated: object, bounds: Sequence[float], path: str) -> pyproj.CRS:
+    if not stated:
+        raise InputError(f"{path} has no coordinate system. Set `crs`, as in `crs: EPSG:4326`.")
+    crs = parse_crs(stated, path)
+    if not (crs.is_geographic or crs.is_projected):
+        raise InputError(f"{path} is in {crs.name}, which has no place on Earth. Set `crs`.")
+    left, bottom, right, top = np.abs(bounds)
+    # Cells of a global raster may reach a little past the poles.
+    if crs.is_geographic and (max(left, right) > 365 or max(bottom, top) > 95):
+        raise InputError(
+            f"{path} claims longitude and latitude, but its coordinates reach "
+            f"{max(left, right):,.0f}, {max(bottom, top):,.0f}. Set `crs` to the true system."
+        )
+    return crs

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -48,3 +49,17 @@ def _variance(mean_square: float, mean: float) -> float:
 
 def _quotient(numerator: float, denominator: float) -> float:
     return numerator / denominator if denominator > 0 else math.nan
+
+
+@dataclass(frozen=True)
+class Score:
+    method: str
+    year: int
+    resolution: int
+    protocol: Literal["held_out", "reference", "in_sample"]
+    against: str
+    unit_km2: float
+    """The median area of the cells or units that were scored. Smaller ones score worse."""
+    measures: dict[str, float]
+    estimates: Floats | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """Of a held-out score: per training zone, and NaN for one that was never hidden."""

@@ -1,7 +1,8 @@
-"""Work out a formula on arrays."""
+"""Work out a formula on arrays, with the exact percentiles of a layer of any size."""
 
 import ast
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from censusgrid.config.formulas import STATISTICS, name_of, names_in, parse
-from censusgrid.core.arrays import Floats
-from censusgrid.covariates.layers import Layer
+from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.grid import Grid
+from censusgrid.covariates.stack import Layer, Stack
 
 _OPERATIONS: dict[object, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -38,6 +40,8 @@ _OPERATIONS: dict[object, Callable[..., Any]] = {
     "clip": np.clip,
     "where": np.where,
 }
+_HALF = 2**16
+_MAGNITUDE = 2**31 - 1
 
 
 class Formula:
@@ -80,3 +84,28 @@ def _value(root: ast.expr, values: Mapping[str, Floats], records: Mapping[str, L
         return np.array(ast.literal_eval(node), np.float64)
 
     return value(root)
+
+
+def percentile(stack: Stack, grid: Grid, name: str, percent: float) -> float:
+    """The lowest value above the lowest `percent` of the cells.
+
+    One pass counts the upper halves of the values' bits, and a second the lower halves.
+    """
+
+    def keys() -> Iterator[Ints]:
+        for window in grid.windows:
+            values = stack.read(grid.frame(window), [name])
+            yield _ordered(values[np.isfinite(values)].view(np.int32)).astype(np.int64) + 2**31
+
+    below = np.cumsum(sum(np.bincount(each // _HALF, minlength=_HALF) for each in keys()))
+    rank = min(math.floor(round(below[-1] * percent / 100, 6)), below[-1] - 1)
+    upper = int(np.searchsorted(below, rank, side="right"))
+    inner = (each[each // _HALF == upper] % _HALF for each in keys())
+    within = np.cumsum(sum(np.bincount(each, minlength=_HALF) for each in inner))
+    lower = int(np.searchsorted(within, rank - (below[upper] - within[-1]), side="right"))
+    return _ordered(np.array([upper * _HALF + lower - 2**31], np.int32)).view(np.float32).item()
+
+
+def _ordered(bits: Ints) -> Ints:
+    """From the bits of floats to integers in the same order, and back."""
+    return np.where(bits < 0, bits ^ _MAGNITUDE, bits)

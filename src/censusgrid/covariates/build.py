@@ -1,26 +1,28 @@
 """Write one covariate as a GeoTIFF with a value in every cell of the study area."""
 
 import json
+import math
 import pickle
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from censusgrid.config.covariates import Covariate
-from censusgrid.core import geotiff
-from censusgrid.core.arrays import Bools, Floats
+from censusgrid.config.covariates import Covariate, module_of
+from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from censusgrid.core.files import replacing
-from censusgrid.core.grid import Grid
+from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
-from censusgrid.covariates.gaps import Overview
-from censusgrid.covariates.kinds import module_of
-from censusgrid.covariates.layers import Layer, Renderer
+from censusgrid.covariates.stack import Layer, Renderer
 from censusgrid.errors import InputError, listing
+from censusgrid.io import geotiff
+
+_MAX_BLOCKS = 400_000
 
 
 def build_covariate(
@@ -35,9 +37,11 @@ def build_covariate(
     """The study area is what any of `cuts` covers. Returns notes on what was filled or skipped.
 
     `given` is what the kind reads besides files: the `Stack` of the covariates that it names, or
-    for one that reads counts the `Land` and the `Knowledge`.
+    for one that reads counts the `Partition` and the `KnownCounts`.
     """
-    renderer: Renderer = import_module(module_of(spec)).renderer(spec, grid, *given)
+    renderer: Renderer = getattr(import_module(module_of(spec)), f"draw_{spec.kind}")(
+        spec, grid, *given
+    )
     names = [f"{name}.{layer}" if layer else name for layer in renderer.names]
     statistics, overview = _Statistics(len(names)), Overview(grid.extent(), len(names))
 
@@ -132,3 +136,41 @@ class _Statistics:
             Layer(name, renderer.nature, renderer.source_metres, *figures)
             for name, figures in zip(names, np.transpose(columns).tolist(), strict=True)
         ]
+
+
+class Overview:
+    """Means over square blocks. In a small study, a block is a cell."""
+
+    def __init__(self, extent: Frame, layers: int) -> None:
+        self._extent = extent
+        self._edge = math.ceil(math.sqrt(extent.cells / _MAX_BLOCKS))
+        self._shape = tuple(math.ceil(cells / self._edge) for cells in extent.shape)
+        self._sums = np.zeros((math.prod(self._shape), layers))
+        self._cells = np.zeros(len(self._sums))
+
+    def add(self, frame: Frame, values: Floats, known: Bools) -> None:
+        blocks = self._blocks(frame)[known]
+        if len(blocks):
+            first = blocks.min()
+            span = slice(first, blocks.max() + 1)
+            self._sums[span] += sum_by(blocks - first, values[:, known].T)
+            self._cells[span] += np.bincount(blocks - first)
+
+    def nearest(self, frame: Frame, gaps: Bools) -> Floats:
+        """Call once everything has been added."""
+        blocks = self._nearest_with_data[self._blocks(frame)[gaps]]
+        return ratio(self._sums[blocks].T, self._cells[blocks])
+
+    @cached_property
+    def _nearest_with_data(self) -> Ints:
+        from scipy.ndimage import distance_transform_edt
+
+        empty = self._cells.reshape(self._shape) == 0
+        place = distance_transform_edt(empty, return_distances=False, return_indices=True)
+        return np.ravel_multi_index(tuple(place), self._shape).ravel()
+
+    def _blocks(self, frame: Frame) -> Ints:
+        rows, columns = (
+            np.arange(span.start, span.stop) // self._edge for span in self._extent.overlap(frame)
+        )
+        return rows[:, None] * self._shape[1] + columns

@@ -5,7 +5,7 @@ import pandas as pd
 from censusgrid.config.covariates import Classified
 from censusgrid.config.fields import undated
 from censusgrid.errors import InputError, listing
-from censusgrid.retrieve.labels import matches, suggestion
+from censusgrid.io.labels import matches, suggestion
 
 MAX_CLASSES = 64
 

@@ -1,10 +1,11 @@
-"""Smoothing kernels. A smoothed array loses its halo: half the kernel on every side."""
+"""From places to cells, and smoothing. A smoothed array loses half the kernel on every side."""
 
 import math
 
 import numpy as np
 
-from censusgrid.core.arrays import Floats, ratio
+from censusgrid.core.arrays import Floats, ratio, sum_by
+from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
 
 MAX_RADIUS_CELLS = 500
@@ -52,3 +53,15 @@ def smooth_within(tallies: Floats, kernel: Floats) -> Floats:
     known = np.isfinite(tallies[:1])
     smoothed = convolve(np.nan_to_num(tallies), kernel)
     return smoothed if known.all() else ratio(smoothed, convolve(known.astype(float), kernel))
+
+
+def in_cells(xy: Floats, frame: Frame) -> Floats:
+    """Row and column, with fractions."""
+    return np.stack([frame.top - xy[:, 1], xy[:, 0] - frame.left], axis=1) / frame.size
+
+
+def binned(place: Floats, amount: Floats, frame: Frame) -> Floats:
+    """The sum of the amounts in each cell. Places outside the frame are left out."""
+    inside = ((place >= 0) & (place < frame.shape)).all(axis=1)
+    row, column = place[inside].astype(np.intp).T
+    return sum_by(row * frame.columns + column, amount[inside], frame.cells).reshape(frame.shape)

@@ -1,20 +1,33 @@
-"""A simulated city, written as the raw files that its configs name."""
+"""A simulated city, written as publishers would: each file in its own format and CRS."""
 
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyogrio
 from numpy.typing import NDArray
-from rasterio.warp import Resampling
+from rasterio.transform import Affine
+from rasterio.warp import Resampling, reproject
 
-from censusgrid.demo import close_up, observations
-from censusgrid.demo.files import write_raster, write_summed, write_vector, write_warped
-from censusgrid.demo.landscape import Landscape, simulate_landscape
-from censusgrid.demo.lattice import touched_by
-from censusgrid.demo.product import spread_by_cover
-from censusgrid.demo.settlement import Settlement, simulate_settlement
-from censusgrid.demo.streets import simulate_streets, with_sexes
+from censusgrid.demo import observations
+from censusgrid.demo.landscape import (
+    CELL,
+    CENTRE,
+    CRS,
+    TRANSFORM,
+    Landscape,
+    Settlement,
+    Surface,
+    simulate_landscape,
+    simulate_settlement,
+    simulate_streets,
+    touched_by,
+    with_sexes,
+)
+from censusgrid.demo.observations import spread_by_cover
+from censusgrid.io.geotiff import writing
 
 LON_LAT = "EPSG:4326"
 WEB_MERCATOR = "EPSG:3857"
@@ -22,6 +35,8 @@ GAUSS_KRUGER = "EPSG:4549"
 MOLLWEIDE = "ESRI:54009"
 ARC_SECOND = 1 / 3600
 SEXES = ["female", "male"]
+# These formats hold the day of writing, which would change the checksums in the bundle.
+_WRITTEN = "2021-01-01"
 
 
 def write_city(folder: Path, seed: int = 0) -> None:
@@ -99,15 +114,64 @@ def _write_close_up(
     streets: gpd.GeoDataFrame,
 ) -> None:
     """For the study at 25 m."""
-    table = close_up.central(streets).rename(columns={"people": "population"})
+    table = observations.central(streets).rename(columns={"people": "population"})
     table["subdistrict"] = 100 * table["district"] + table.pop("street")
     write_vector(folder / "centre_streets.gpkg", table, GAUSS_KRUGER)
-    write_vector(folder / "centre_pois.gpkg", close_up.points_of_interest(rng, land, town), LON_LAT)
-    for name, values in close_up.surfaces(rng, land, town).items():
-        write_raster(folder / f"centre_{name}.tif", values, close_up.TRANSFORM)
+    write_vector(
+        folder / "centre_pois.gpkg", observations.points_of_interest(rng, land, town), LON_LAT
+    )
+    for name, values in observations.surfaces(rng, land, town).items():
+        write_raster(folder / f"centre_{name}.tif", values, observations.TRANSFORM)
 
 
 def _write_truth(path: Path, town: Settlement, streets: gpd.GeoDataFrame) -> None:
     outline = streets.union_all(method="coverage")
     wholly_inside = touched_by([outline]) & ~touched_by([outline.boundary])
     write_raster(path, np.where(wholly_inside, town.people, np.nan))
+
+
+def write_raster(
+    path: Path, values: NDArray[Any], transform: Affine = TRANSFORM, crs: str = CRS
+) -> None:
+    """Floats as float32 with NaN for no data; class codes as they are, with 0."""
+    is_float = np.issubdtype(values.dtype, np.floating)
+    dtype, nodata = ("float32", np.nan) if is_float else (values.dtype, 0)
+    bands = values.reshape(-1, *values.shape[-2:])
+    layout = dict(zip(["count", "height", "width"], bands.shape, strict=True))
+    with writing(
+        path, crs=crs, transform=transform, dtype=dtype, nodata=nodata, compress="deflate", **layout
+    ) as raster:
+        raster.write(bands.astype(dtype))
+
+
+def write_warped(
+    path: Path, surface: Surface, crs: str, resolution: float, how: Resampling = Resampling.average
+) -> None:
+    values, transform = reproject(
+        surface,
+        src_transform=TRANSFORM,
+        src_crs=CRS,
+        src_nodata=np.nan,
+        dst_crs=crs,
+        dst_resolution=resolution,
+        resampling=how,
+    )
+    write_raster(path, values[0], transform, crs)
+
+
+def write_summed(path: Path, surface: Surface, resolution: int) -> None:
+    factor = resolution // CELL
+    height, width = surface.shape
+    sums = surface.reshape(height // factor, factor, width // factor, factor).sum(axis=(1, 3))
+    write_raster(path, sums, Affine(resolution, 0, TRANSFORM.c, 0, -resolution, TRANSFORM.f))
+
+
+def write_vector(path: Path, features: gpd.GeoDataFrame, crs: str) -> None:
+    shifted = features.transform(lambda positions: positions + CENTRE)
+    placed = features.set_geometry(shifted, crs=CRS).to_crs(crs)
+    if path.suffix == ".parquet":
+        placed.to_parquet(path)
+    else:
+        pyogrio.set_gdal_config_options({"OGR_CURRENT_DATE": f"{_WRITTEN}T00:00:00.000Z"})
+        dated = {"DBF_DATE_LAST_UPDATE": _WRITTEN} if path.suffix == ".shp" else {}
+        placed.to_file(path, **dated)

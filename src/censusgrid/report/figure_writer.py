@@ -6,10 +6,12 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.style
+from matplotlib import font_manager
 from matplotlib.artist import Artist
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -19,16 +21,22 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from censusgrid.core.files import replacing
-from censusgrid.report.blocks import Picture
-from censusgrid.report.fonts import FAMILY, families_for
+from censusgrid.report.blocks import Picture, shortened
 from censusgrid.report.results import Results
-from censusgrid.report.words import shortened
 
 NARROW, WIDE = 4.7, 7.1
 """Inches: a column and a half of a journal, and its page."""
 INK, FAINT, RULE = "#1c2128", "#59636e", "#d1d9e0"
 MARGIN = 0.1
 CAPTIONS = "captions.txt"
+_LETTER_WIDTH = 0.56
+_HANDLE_LETTERS = 8
+_MAX_CREDIT_LETTERS = 500
+FAMILY = "DejaVu Sans"
+"""It comes with matplotlib, and has the Latin, Greek and Cyrillic scripts."""
+_PREFERRED = ["Noto Sans CJK", "Source Han Sans", "Noto Sans", "PingFang", "Microsoft YaHei"]
+# Their glyph for every letter is a box.
+_BOXES = "Last ?Resort"
 
 _STYLE = {
     "font.size": 8,
@@ -55,9 +63,6 @@ _STYLE = {
     "svg.hashsalt": "censusgrid",
     "pdf.fonttype": 42,
 }
-_LETTER_WIDTH = 0.56
-_HANDLE_LETTERS = 8
-_MAX_CREDIT_LETTERS = 500
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -198,3 +203,31 @@ def _wrapped(text: str, letters: float) -> list[str]:
         else:
             lines.append(word.lstrip())
     return lines
+
+
+def families_for(text: str) -> tuple[list[str], set[str]]:
+    """The installed families that `text` needs, and the letters that none has."""
+    families = [FAMILY]
+    missing = set(text) - {"\n"} - _letters(FAMILY)
+    for family in _installed() if missing else []:
+        if found := missing & _letters(family):
+            families.append(family)
+            if not (missing := missing - found):
+                break
+    return families, missing
+
+
+def _installed() -> list[str]:
+    def rank(family: str) -> tuple[list[bool], bool, str]:
+        return [not family.startswith(each) for each in _PREFERRED], "SC" not in family, family
+
+    fonts = font_manager.fontManager.ttflist
+    # The families for mathematics have other glyphs than their letters say.
+    names = {font.name for font in fonts if not re.match(f"{_BOXES}|cm|STIX", font.name)}
+    return sorted(names, key=rank)
+
+
+@cache
+def _letters(family: str) -> set[str]:
+    path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+    return set(map(chr, font_manager.get_font(path).get_charmap()))

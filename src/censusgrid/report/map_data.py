@@ -1,18 +1,159 @@
-"""What the maps of a report share: one canvas, one colour scale, and the zones."""
+"""What the maps of a report share: cells large enough to be shown, one scale, and the zones."""
 
 import math
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
+from itertools import product
+from pathlib import Path
+from typing import Any
 
-from censusgrid.core.arrays import Ints
+import numpy as np
+import rasterio
+import shapely
+from numpy.typing import NDArray
+from rasterio import Affine
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from censusgrid.census.polygons import Polygons
+from censusgrid.census.zones import YearCounts, Zones
+from censusgrid.core.arrays import Bools, Floats, Ints, ratio
+from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import cell_areas
-from censusgrid.report.rasters import CellValues, block_sums, frame_of, size_within
-from censusgrid.report.results import Results
+from censusgrid.io.geotiff import stored_blocks
+from censusgrid.report.results import CensusYear, Results
 from censusgrid.report.scales import ColourScale, density_scale
-from censusgrid.report.zones import ZoneMap, unit_labels
 
+_READ_CELLS = 1024
+OUTSIDE = -1
 # At least 300 to the inch on a printed map.
 _PIXELS = 1400
 _MAX_CELLS = 1600
+
+
+@dataclass(frozen=True)
+class CellValues:
+    frame: Frame
+    values: Floats
+    """NaN outside the study area."""
+
+    def densities(self) -> Floats:
+        return self.values / cell_areas(self.frame)
+
+
+def sizes_of(grid: Grid) -> list[int]:
+    """The cell sizes on offer, from fine to coarse: the study's own, and sums of their cells."""
+    steps = [step * 10**power for power in range(7) for step in (1, 2, 3, 4, 5)]
+    between = {
+        size * step
+        for size, coarser in zip(grid.resolutions, [math.inf, *grid.resolutions], strict=False)
+        for step in steps
+        if size * step < coarser
+    }
+    return sorted(between)
+
+
+def size_within(grid: Grid, cells: int) -> int:
+    """The finest on offer at which no side of the study is longer than `cells`."""
+    return next(size for size in sizes_of(grid) if max(frame_of(grid, size).shape) <= cells)
+
+
+def frame_of(grid: Grid, size: float) -> Frame:
+    rows, columns = (math.ceil(round(side / size, 6)) for side in (grid.height, grid.width))
+    return replace(grid.extent(), size=size, rows=rows, columns=columns)
+
+
+def block_sums(path: str | Path, factor: int, band: int = 1) -> tuple[Floats, Ints]:
+    """Per square of `factor` cells: their sum, NaN if none has a value, and how many have one."""
+    edge = factor * math.ceil(_READ_CELLS / factor)
+    with rasterio.open(path) as raster:
+        shape = [math.ceil(side / factor) for side in raster.shape]
+        sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
+        corners: set[tuple[int, ...]] = set()
+        for block in stored_blocks(raster, band):
+            spans = (range(start - start % edge, stop, edge) for start, stop in block.toranges())
+            corners.update(product(*spans))
+        for top, left in sorted(corners):
+            values = raster.read(band, window=Window(left, top, edge, edge))
+            if (known := np.isfinite(values)).any():
+                place = tuple(slice(at // factor, (at + edge) // factor) for at in (top, left))
+                sums[place] = _summed(np.where(known, values, 0), factor, np.float64)
+                counts[place] = _summed(known, factor, np.int32)
+    sums[counts == 0] = np.nan
+    return sums, counts
+
+
+def resampled(values: NDArray[Any], source: Frame, target: Frame) -> NDArray[Any]:
+    """The value under the centre of each cell of a frame with the same corner."""
+    rows, columns = (
+        ((np.arange(cells) + 0.5) * target.size / source.size).astype(int).clip(max=limit - 1)
+        for cells, limit in zip(target.shape, source.shape, strict=True)
+    )
+    return values.take(rows, axis=0).take(columns, axis=1)
+
+
+def _summed(values: NDArray[Any], factor: int, dtype: type) -> NDArray[Any]:
+    whole = np.pad(values, [(0, -side % factor) for side in values.shape])
+    bands = whole.reshape(-1, factor, whole.shape[1]).sum(axis=1, dtype=dtype)
+    return np.einsum("ijk->ij", bands.reshape(len(bands), -1, factor))
+
+
+@dataclass(frozen=True)
+class ZoneMap:
+    names: list[str]
+    count: Floats
+    area: Floats
+    labels: Ints
+    """The zone under each pixel, or `OUTSIDE`."""
+
+    @classmethod
+    def of(cls, census: CensusYear, unit_labels: Ints) -> "ZoneMap":
+        zones = census.counts.known_counts().training
+        labels = grouped(unit_labels, zones.of_unit)
+        return cls(_names(census.counts, zones), zones.count, zones.sums(census.unit_area), labels)
+
+    def densities(self) -> Floats:
+        return ratio(self.count, self.area)
+
+
+def unit_labels(polygons: Polygons, frame: Frame) -> Ints:
+    shapes = shapely.simplify(polygons.shapes, frame.size / 4, preserve_topology=False)
+    # Units smaller than a pixel collapse, and a city of them would be a hole.
+    shapes = np.where(shapely.is_empty(shapes), shapely.envelope(polygons.shapes), shapes)
+    drawn = [pair for pair in zip(shapes, polygons.unit, strict=True) if not pair[0].is_empty]
+    labels = np.full(frame.shape, OUTSIDE, np.int32)
+    # The first pass closes the cracks that simplifying opens between neighbours.
+    for touching in (True, False):
+        rasterize(drawn, out=labels, transform=Affine(*frame.affine), all_touched=touching)
+    return labels
+
+
+def grouped(labels: Ints, group_of_label: Ints) -> Ints:
+    return np.append(group_of_label, OUTSIDE).astype(np.int32)[labels]
+
+
+def zone_name(level: str, member: str, remainder: bool) -> str:
+    return "rest of " * int(remainder) + f"{level} {member}"
+
+
+def borders(labels: Ints | Bools) -> Bools:
+    """The pixels whose upper or left neighbour differs."""
+    found = np.zeros(labels.shape, bool)
+    found[1:] = labels[1:] != labels[:-1]
+    found[:, 1:] |= labels[:, 1:] != labels[:, :-1]
+    return found
+
+
+def _names(census: YearCounts, zones: Zones) -> list[str]:
+    """A zone is the finest known member around its units, or what is left of it."""
+    _, first, units = np.unique(zones.of_unit, return_index=True, return_counts=True)
+    names = [""] * len(zones)
+    for tier, known in zip(census.hierarchy.tiers, census.counts, strict=True):
+        member = tier.of_unit[first]
+        partial = np.bincount(tier.of_unit)[member] > units
+        for zone in np.flatnonzero(np.isfinite(known[member])):
+            names[zone] = zone_name(tier.name, tier.ids[member[zone]], partial[zone])
+    return names
 
 
 class MapData:

@@ -1,6 +1,8 @@
-"""Put the sections and the map together as one file."""
+"""Put the overview, the sections and the map together as one file."""
 
 import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
 from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
@@ -9,55 +11,54 @@ from urllib.parse import quote
 import jinja2
 
 from censusgrid.core.files import replacing
-from censusgrid.report import words
-from censusgrid.report.blocks import Picture, Section, pictures_in
+from censusgrid.report import blocks
+from censusgrid.report.blocks import (
+    SPACE,
+    Picture,
+    Section,
+    area,
+    joined,
+    length,
+    number,
+    percent,
+    pictures_in,
+)
 from censusgrid.report.figure_writer import CAPTIONS, FigureWriter, figure_style
 from censusgrid.report.map_data import MapData
-from censusgrid.report.overview import overview
-from censusgrid.report.results import Results
-from censusgrid.report.sections import (
-    accuracy,
-    breakdowns,
-    census,
-    change,
-    coefficients,
-    comparison,
-    covariates,
-    importance,
-    methods,
-    notes,
-    residuals,
-    sdg,
-    sources,
-    variograms,
-)
+from censusgrid.report.maps import grid_map
+from censusgrid.report.results import Results, value
+from censusgrid.report.sections import accuracy, comparison, counts, inputs, methods, residuals, sdg
+from censusgrid.report.sections.accuracy import held_out, warnings, why_not_validated
+from censusgrid.report.sections.counts import relative_change
 from censusgrid.report.viewer import viewer_data
 
 SECTIONS = [
-    census,
-    change,
-    breakdowns,
-    sdg,
-    accuracy,
-    comparison,
-    methods,
-    importance,
-    coefficients,
-    residuals,
-    variograms,
-    covariates,
-    notes,
-    sources,
+    counts.census_section,
+    counts.change_section,
+    counts.breakdowns_section,
+    sdg.sdg_section,
+    accuracy.accuracy_section,
+    comparison.comparison_section,
+    methods.methods_section,
+    methods.importance_section,
+    methods.coefficients_section,
+    residuals.residuals_section,
+    residuals.variograms_section,
+    inputs.covariates_section,
+    inputs.notes_section,
+    inputs.sources_section,
 ]
 MAX_BYTES = 19_000_000
 _PICTURE_SHARE = 0.6
+Fact = tuple[str, str]
+"""A figure, and the words that follow it."""
 
 
 def write_report(results: Results, page: Path, figures: Path, max_bytes: int = MAX_BYTES) -> None:
     map_data, writer = MapData(results), FigureWriter(results, figures)
     with figure_style():
         first = overview(map_data, writer)
-        sections = list(filter(None, (module.section(map_data, writer) for module in SECTIONS)))
+        sections = list(filter(None, (section(map_data, writer) for section in SECTIONS)))
     writer.close()
     if writer.stand_ins:
         logging.getLogger(__name__).warning(
@@ -101,8 +102,8 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "data_url": _data_url,
-        "joined": words.joined,
-        "length_words": words.length,
+        "joined": blocks.joined,
+        "length_words": blocks.length,
     }
     return environment
 
@@ -110,3 +111,57 @@ def _environment() -> jinja2.Environment:
 def _data_url(picture: Picture) -> str:
     """Quoted, since base64 would inflate the images that are already in base64 inside."""
     return "data:image/svg+xml," + quote(picture.svg, safe=" /:=;,+()")
+
+
+@dataclass(frozen=True)
+class Overview:
+    picture: Picture
+    facts: list[Fact]
+    warnings: list[str]
+
+
+def overview(map_data: MapData, writer: FigureWriter) -> Overview:
+    results = map_data.results
+    picture = grid_map(map_data, writer, results.years[-1])
+    facts = [*_totals(map_data), _cells(results), _accuracy(results)]
+    return Overview(picture, facts, [*_estimates(results), *warnings(results)])
+
+
+def _estimates(results: Results) -> Iterator[str]:
+    years: dict[str, list[int]] = {}
+    for year, censuses in results.estimated.items():
+        how = f"{results.origin(year)} from the censuses of {joined(censuses)}"
+        years.setdefault(how, []).append(year)
+    for how, each in years.items():
+        yield f"The counts of {joined(each)} are {how}. They were neither counted nor validated."
+
+
+def _totals(map_data: MapData) -> Iterator[Fact]:
+    results = map_data.results
+    first, last = results.years[0], results.years[-1]
+    zones = map_data.zones(last)
+    total, units = zones.count.sum(), len(zones.count)
+    where = f"{units:,} census unit{'s' * (units > 1)} on {number(zones.area.sum())}{SPACE}km²"
+    yield number(total), f"{results.unit}{results.when(last)}, in {where}"
+    if first != last and (before := map_data.zones(first).count.sum()):
+        yield (
+            relative_change(before, total),
+            f"change in {results.variable} since {results.label(first)}",
+        )
+
+
+def _cells(results: Results) -> Fact:
+    finest, *coarser = map(length, reversed(results.grid.resolutions))
+    nested = f" and nested in cells of {joined(coarser)}" if coarser else ""
+    return finest, f"cells, estimated by the method {results.published}{nested}"
+
+
+def _accuracy(results: Results) -> Fact:
+    year = max(results.counted or results.years)
+    if not (row := held_out(results, year).get(results.published)):
+        return "Not validated", why_not_validated(results)
+    census = f" of the census of {year}" * bool(results.estimated)
+    return percent(value(row, "pct_misplaced")), (
+        f"of the {results.variable}{census} is misplaced in a test that hides the counts of census "
+        f"units of about {area(value(row, 'unit_km2'))}. Errors per cell are larger"
+    )

@@ -10,9 +10,9 @@ from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Grid
-from censusgrid.krige.variogram import Variogram
-from censusgrid.publish.contents import Contents
-from censusgrid.publish.csv_files import as_text
+from censusgrid.io.contents import Contents
+from censusgrid.io.csv_files import as_text
+from censusgrid.kriging.variogram import Variogram
 
 Row = Mapping[str, str]
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.ground import cell_areas
-from censusgrid.report.map_data import MapData
-from censusgrid.report.rasters import frame_of, size_within, sizes_of
+from censusgrid.report.map_data import MapData, frame_of, size_within, sizes_of
 
 NO_VALUE = 0xFFFF
 # Two bytes in base64, which compression seldom brings below four fifths.

@@ -14,7 +14,7 @@ from censusgrid.steps.preparing import (
     Covariate,
     HideCounts,
     cuts,
-    land,
+    partition,
     reading,
     stack,
     tiled,
@@ -22,15 +22,14 @@ from censusgrid.steps.preparing import (
 )
 
 if TYPE_CHECKING:
-    from censusgrid.census.pieces import Land
-    from censusgrid.census.zones import Knowledge, YearCounts
+    from censusgrid.census.pieces import Partition
+    from censusgrid.census.zones import KnownCounts, YearCounts
+    from censusgrid.config.methods import Method, TrainingGrid
     from censusgrid.config.timeline import Estimate
-    from censusgrid.config.training_grid import TrainingGrid
     from censusgrid.core.store import Windowed
     from censusgrid.covariates.stack import Stack
-    from censusgrid.fit.findings import Findings
-    from censusgrid.fit.registry import Method
-    from censusgrid.fit.task import Evidence, Model
+    from censusgrid.methods.findings import Findings
+    from censusgrid.methods.task import Evidence, Model
     from censusgrid.plan import Plan
 
 
@@ -58,7 +57,12 @@ class Interpolate(Step):
         if timeline.redrawn(estimate):
             needs["mapped"] = final_counts(plan, plan.study.methods[0], estimate.other)
             needs["places"] = [
-                [year, census(plan, year), units(plan, layout.POLYGONS, year), land(plan, year)]
+                [
+                    year,
+                    census(plan, year),
+                    units(plan, layout.POLYGONS, year),
+                    partition(plan, year),
+                ]
                 for year in years
             ]
         return needs
@@ -75,12 +79,12 @@ class Interpolate(Step):
 
         (other, base), carried = censuses, None
         if mapped:
-            from censusgrid.correct.carry import Territory, carry
+            from censusgrid.census.carry import Territory, carry
 
             source, target = (Territory(*each) for each in places)
             carried = carry(source, mapped, target, job.threads)
         counts = job.keep(layout.CENSUS, interpolate(estimate, base, other, carried))
-        job.keep(layout.KNOWLEDGE, counts.knowledge(), fold=EVERY)
+        job.keep(layout.KNOWN_COUNTS, counts.known_counts(), fold=EVERY)
 
 
 def census(plan: Plan, year: int) -> Output:
@@ -88,10 +92,10 @@ def census(plan: Plan, year: int) -> Output:
     return step(year).output(layout.CENSUS)
 
 
-def knowledge(plan: Plan, year: int, fold: str = EVERY) -> Output:
+def known_counts(plan: Plan, year: int, fold: str = EVERY) -> Output:
     """All that a method may see of the counts. A fold is the same steps on less of it."""
     step = census(plan, year).step if fold == EVERY else HideCounts()
-    return step.output(layout.KNOWLEDGE, fold=fold, year=year)
+    return step.output(layout.KNOWN_COUNTS, fold=fold, year=year)
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class CovariateFromCounts(Step):
     windows_per_thread = 16
 
     def needs(self, plan: Plan) -> Needs:
-        given = [land(plan, self.year), knowledge(plan, self.year, self.fold)]
+        given = [partition(plan, self.year), known_counts(plan, self.year, self.fold)]
         spec = plan.covariate(self.name, EVERY)
         return {"spec": spec, "grid": GRID, "cuts": cuts(plan), "given": given}
 
@@ -136,16 +140,18 @@ class Summarise(Step):
 
     def needs(self, plan: Plan) -> Needs:
         return {
-            "land": land(plan, self.year, self.tile),
+            "partition": partition(plan, self.year, self.tile),
             "covariates": stack(predictors(plan, self.year, self.fold)),
             "bandwidths": plan.study.stepwise.bandwidths(),
         }
 
-    def run(self, job: Job, land: Land, covariates: Stack, bandwidths: list[float]) -> None:
-        from censusgrid.fit.stepwise.summaries import summarise
+    def run(
+        self, job: Job, partition: Partition, covariates: Stack, bandwidths: list[float]
+    ) -> None:
+        from censusgrid.methods.stepwise.model import summarise
 
-        windows = land.grid.tiles[self.tile]
-        job.keep(layout.SUMMARIES, summarise(land, covariates, bandwidths, windows))
+        windows = partition.grid.tiles[self.tile]
+        job.keep(layout.SUMMARIES, summarise(partition, covariates, bandwidths, windows))
 
 
 @dataclass(frozen=True)
@@ -175,16 +181,16 @@ class AtResolution(Step):
         summaries = [Summarise(fold, year, each).output(layout.SUMMARIES) for each in tiles]
         return Built(
             _evidence,
-            land(plan, year, tile),
+            partition(plan, year, tile),
             stack(layers),
-            knowledge(plan, year, self.fold),
+            known_counts(plan, year, self.fold),
             tiled(summaries if method.stepwise or method.summarised else []),
             self.coarser_counts(plan, year, tile),
         )
 
 
 def _evidence(*parts: Any) -> Evidence:
-    from censusgrid.fit.task import Evidence
+    from censusgrid.methods.task import Evidence
 
     return Evidence(*parts)
 
@@ -199,7 +205,7 @@ class Fit(AtResolution):
 
     @classmethod
     def of(cls, plan: Plan, method: str, fold: str, resolution: int, year: int) -> Self:
-        return cls(method, fold, resolution, plan.fitted_with(method, year))
+        return cls(method, fold, resolution, plan.fitted_with(method, fold, year))
 
     def needs(self, plan: Plan) -> Needs:
         years = plan.study.timeline.counted if self.years == EVERY else [int(self.years)]
@@ -227,8 +233,7 @@ class Fit(AtResolution):
         previous: Findings | None,
         training_grid: TrainingGrid | None,
     ) -> None:
-        from censusgrid.fit.running import fit
-        from censusgrid.fit.task import Task
+        from censusgrid.methods.task import Task, fit
 
         task = Task(evidence, self.resolution, settings, seed, job.threads, previous, training_grid)
         fitted = fit(method, task)
@@ -279,10 +284,10 @@ class Predict(OnTile):
         return Fit.of(plan, *self.stage).modules(plan)
 
     def run(self, job: Job, method: Method, models: dict[int, Model], evidence: Evidence) -> None:
-        from censusgrid.fit.running import predict
-        from censusgrid.fit.weights import trend_sums
+        from censusgrid.allocate import trend_sums
+        from censusgrid.methods.task import predict
 
-        windows = evidence.land.grid.tiles[self.tile]
+        windows = evidence.partition.grid.tiles[self.tile]
         trend = predict(method, models[self.year], evidence, self.resolution, windows)
         job.keep(layout.TREND_SUMS, trend_sums(job.keep(layout.TREND, trend)))
 
@@ -295,8 +300,8 @@ class Krige(OnTile):
     def needs(self, plan: Plan) -> Needs:
         """Halos, sums and the variogram draw on the trend of every tile."""
         return {
-            "land": land(plan, self.year),
-            "known": knowledge(plan, self.year, self.fold),
+            "partition": partition(plan, self.year),
+            "known": known_counts(plan, self.year, self.fold),
             "trend": Predict.over(plan, layout.TREND, *self.stage),
             "findings": Fit.of(plan, *self.stage).output(layout.FINDINGS),
             "variogram": getattr(plan.settings_of(self.method), "variogram", None),
@@ -305,18 +310,20 @@ class Krige(OnTile):
     def run(
         self,
         job: Job,
-        land: Land,
-        known: Knowledge,
+        partition: Partition,
+        known: KnownCounts,
         trend: Windowed,
         findings: Findings,
         variogram: str | None,
     ) -> None:
-        from censusgrid.krige.residuals import add_residuals
-        from censusgrid.krige.variogram import DEFAULT_MODEL
+        from censusgrid.kriging.residuals import add_residuals
+        from censusgrid.kriging.variogram import DEFAULT_MODEL
 
-        residuals, windows = findings.zone_residuals.get(self.year), land.grid.tiles[self.tile]
+        residuals, windows = findings.zone_residuals.get(self.year), partition.grid.tiles[self.tile]
         model = variogram or DEFAULT_MODEL
-        densities = add_residuals(land, known, trend, residuals, self.resolution, windows, model)
+        densities = add_residuals(
+            partition, known, trend, residuals, self.resolution, windows, model
+        )
         job.keep(layout.KRIGED, densities)
         job.keep(layout.VARIOGRAM, densities.variogram)
 
@@ -337,19 +344,24 @@ class Correct(OnTile):
         tile = self.tile if self.coarser(plan) else None
         step, pattern = (Krige, layout.KRIGED) if method.residuals else (Predict, layout.TREND)
         return {
-            "land": land(plan, self.year, tile),
-            "known": knowledge(plan, self.year, self.fold),
+            "partition": partition(plan, self.year, tile),
+            "known": known_counts(plan, self.year, self.fold),
             "densities": step.over(plan, pattern, *self.stage, tile) if method.module else {},
             "coarser": self.coarser_counts(plan, self.year, self.tile),
         }
 
     def run(
-        self, job: Job, land: Land, known: Knowledge, densities: Windowed, coarser: Windowed
+        self,
+        job: Job,
+        partition: Partition,
+        known: KnownCounts,
+        densities: Windowed,
+        coarser: Windowed,
     ) -> None:
-        from censusgrid.correct.rescale import correct
+        from censusgrid.allocate import correct
 
-        windows = land.grid.tiles[self.tile]
-        counts = correct(land, known.control, densities, coarser, self.resolution, windows)
+        windows = partition.grid.tiles[self.tile]
+        counts = correct(partition, known.control, densities, coarser, self.resolution, windows)
         job.keep(layout.COUNTS, counts)
 
 
@@ -384,20 +396,25 @@ class WriteGrids(Step):
 
     def needs(self, plan: Plan) -> Needs:
         return {
-            "land": land(plan, self.year),
+            "partition": partition(plan, self.year),
             "census": census(plan, self.year),
             "counts": final_counts(plan, self.method, self.year),
             "tags": {"method": self.method, "year": self.year, **plan.tags(self.year)},
         }
 
     def run(
-        self, job: Job, land: Land, census: YearCounts, counts: Windowed, tags: dict[str, object]
+        self,
+        job: Job,
+        partition: Partition,
+        census: YearCounts,
+        counts: Windowed,
+        tags: dict[str, object],
     ) -> None:
-        from censusgrid.correct.grids import write_verified
+        from censusgrid.outputs.grids import write_verified
 
-        sizes = land.grid.resolutions
+        sizes = partition.grid.resolutions
         paths = {size: job.path(layout.POPULATION, resolution=size) for size in sizes}
-        job.keep(layout.TOTALS, write_verified(land, census, counts, paths, tags, job.threads))
+        job.keep(layout.TOTALS, write_verified(partition, census, counts, paths, tags, job.threads))
 
 
 def grids(plan: Plan, method: str, year: int) -> dict[int, Output]:

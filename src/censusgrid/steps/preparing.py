@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +16,15 @@ from censusgrid.steps.graph import Built, Job, Needs, Output, OwnFile, Step
 if TYPE_CHECKING:
     import pandas as pd
 
-    from censusgrid.census.hierarchy import Hierarchy
-    from censusgrid.census.pieces import Land
+    from censusgrid.census.pieces import Partition
     from censusgrid.census.polygons import Polygons
-    from censusgrid.census.zones import YearCounts
+    from censusgrid.census.zones import Hierarchy, YearCounts
     from censusgrid.config import catalogue, covariates, downloads, sources
     from censusgrid.config.census import Census, GridSettings, Outline
     from censusgrid.config.fields import Section
     from censusgrid.core.grid import Grid
     from censusgrid.core.store import Windowed
+    from censusgrid.download.cache import Cache
     from censusgrid.plan import Plan
 
 
@@ -67,17 +68,24 @@ class Download(Step):
         return {"order": plan.orders[self.order].model_copy(update={"licence": None})}
 
     def is_current(self, plan: Plan, folder: Path) -> bool:
-        from censusgrid.retrieve.cache import Cache
-        from censusgrid.retrieve.downloads import is_current
+        from censusgrid.download.files import is_current
 
         fetched = folder / self.output(layout.FETCHED_FILES).path
-        return is_current(plan.orders[self.order], fetched, Cache.from_environment())
+        return is_current(plan.orders[self.order], fetched, _shared_cache())
 
     def run(self, job: Job, order: downloads.Download) -> None:
-        from censusgrid.retrieve.cache import Cache
-        from censusgrid.retrieve.downloads import fetch_download
+        from censusgrid.download.cache import Cache
+        from censusgrid.download.files import fetch_download
 
         fetch_download(order, job.path(layout.FETCHED_FILES), Cache.from_environment())
+
+
+@cache
+def _shared_cache() -> Cache:
+    """It remembers which hosts do not answer, so that an offline start waits for each once."""
+    from censusgrid.download.cache import Cache
+
+    return Cache.from_environment()
 
 
 class Extract(Download):
@@ -90,9 +98,9 @@ class Extract(Download):
     def run(self, job: Job, order: catalogue.Extract, grid: Grid, units: list[Polygons]) -> None:  # type: ignore[override]
         import numpy as np
 
-        from censusgrid.retrieve.area import Area
-        from censusgrid.retrieve.cache import Cache
-        from censusgrid.retrieve.extracts import fetch_extract
+        from censusgrid.download.area import Area
+        from censusgrid.download.cache import Cache
+        from censusgrid.download.extracts import fetch_extract
 
         area = Area.of(grid, np.concatenate([each.shapes for each in units]))
         fetch_extract(order, area, job.path(layout.FETCHED_FILES), Cache.from_environment())
@@ -224,8 +232,7 @@ class Mask(Step):
     def run(
         self, job: Job, grid: Grid, polygons: Polygons, cut: Windowed, mask: sources.Mask | None
     ) -> None:
-        from censusgrid.census.cutting import nest
-        from censusgrid.census.mask import open_mask
+        from censusgrid.census.cutting import nest, open_mask
         from censusgrid.core.threads import Lazy
 
         windows = grid.tiles[self.tile]
@@ -235,16 +242,18 @@ class Mask(Step):
         job.keep(layout.MASK_NOTES, notes)
 
 
-def land(plan: Plan, year: int, tile: int | None = None) -> Built:
+def partition(plan: Plan, year: int, tile: int | None = None) -> Built:
     """The year's pieces, in one tile or in all."""
     tiles = plan.tiles() if tile is None else [tile]
-    return Built(_land, GRID, [Mask.of(plan, year, each).output(layout.PIECES) for each in tiles])
+    return Built(
+        _partition, GRID, [Mask.of(plan, year, each).output(layout.PIECES) for each in tiles]
+    )
 
 
-def _land(grid: Grid, tiles: list[Windowed]) -> Land:
-    from censusgrid.census.pieces import Land
+def _partition(grid: Grid, tiles: list[Windowed]) -> Partition:
+    from censusgrid.census.pieces import Partition
 
-    return Land(grid, _joined(tiles))
+    return Partition(grid, _joined(tiles))
 
 
 @dataclass(frozen=True)
@@ -252,7 +261,7 @@ class Counts(Step):
     """Join one year's counts to its units, and check that the levels agree."""
 
     year: int
-    makes = layout.CENSUS, fill(layout.KNOWLEDGE, fold=EVERY)
+    makes = layout.CENSUS, fill(layout.KNOWN_COUNTS, fold=EVERY)
     # Most mistakes are in the tables, so they are read before the long steps.
     priority = 10
 
@@ -280,7 +289,7 @@ class Counts(Step):
         from censusgrid.census.counts import read_year
 
         counts = job.keep(layout.CENSUS, read_year(census, self.year, hierarchy, rows, control))
-        job.keep(layout.KNOWLEDGE, counts.knowledge(), fold=EVERY)
+        job.keep(layout.KNOWN_COUNTS, counts.known_counts(), fold=EVERY)
 
 
 class HideCounts(Step):
@@ -289,7 +298,7 @@ class HideCounts(Step):
     @classmethod
     def patterns(cls, plan: Plan) -> list[str]:
         folds = range(plan.study.validation.folds)
-        patterns = [layout.FOLDS, *(fill(layout.KNOWLEDGE, fold=fold) for fold in folds)]
+        patterns = [layout.FOLDS, *(fill(layout.KNOWN_COUNTS, fold=fold) for fold in folds)]
         return [fill(each, year=year) for each in patterns for year in plan.study.timeline.counted]
 
     def needs(self, plan: Plan) -> Needs:
@@ -309,12 +318,12 @@ class HideCounts(Step):
         folds: int,
         seed: int,
     ) -> None:
-        from censusgrid.assess.grouping import assign_folds
+        from censusgrid.validation.folds import assign_folds
 
         for year, assigned in assign_folds(censuses, polygons, folds, seed).items():
             job.keep(layout.FOLDS, assigned, year=year)
             for fold in range(folds):
-                job.keep(layout.KNOWLEDGE, assigned.knowledge_without(fold), year=year, fold=fold)
+                job.keep(layout.KNOWN_COUNTS, assigned.known_without(fold), year=year, fold=fold)
 
 
 @dataclass(frozen=True)
@@ -341,7 +350,7 @@ class Covariate(Step):
         }
 
     def modules(self, plan: Plan) -> list[str]:
-        from censusgrid.covariates.kinds import module_of
+        from censusgrid.config.covariates import module_of
 
         return [module_of(plan.study.covariates[self.name].at(plan.study.years[-1]))]
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from censusgrid import layout
 from censusgrid.layout import EVERY, fill
-from censusgrid.publish.tables import TABLES
+from censusgrid.outputs.tables import TABLES
 from censusgrid.steps import mapping
 from censusgrid.steps.graph import Built, Job, Needs, Output, Step
 from censusgrid.steps.mapping import Fit, Krige, Predict, WriteGrids, census, grids, totals
-from censusgrid.steps.preparing import GRID, LayGrid, Mask, fetched, land, own_file, units
+from censusgrid.steps.preparing import GRID, LayGrid, Mask, fetched, own_file, partition, units
 from censusgrid.steps.scoring import (
     ScoreCensus,
     Sdg,
@@ -25,15 +25,15 @@ from censusgrid.steps.scoring import (
 )
 
 if TYPE_CHECKING:
-    from censusgrid.assess.score import Score
-    from censusgrid.census.pieces import Land
+    from censusgrid.census.pieces import Partition
     from censusgrid.census.polygons import Polygons
-    from censusgrid.census.zones import Knowledge, YearCounts
+    from censusgrid.census.zones import KnownCounts, YearCounts
     from censusgrid.config.portable import Use
     from censusgrid.core.grid import Grid
+    from censusgrid.core.scores import Score
     from censusgrid.core.store import Windowed
-    from censusgrid.correct.totals import Total
-    from censusgrid.fit.findings import Findings
+    from censusgrid.methods.findings import Findings
+    from censusgrid.outputs.totals import Total
     from censusgrid.plan import Plan
     from censusgrid.report.results import CensusYear, Results
 
@@ -52,7 +52,7 @@ class WriteOutlines(Step):
     def run(self, job: Job, grid: Grid, polygons: dict[int, Polygons]) -> None:
         from functools import cache
 
-        from censusgrid.publish.outline import dissolved, write_outline
+        from censusgrid.io.geoparquet import dissolved, write_outline
 
         outline_of = cache(lambda each: dissolved(each.shapes))
         for year, each in polygons.items():
@@ -77,7 +77,7 @@ class ListContents(Step):
         return {"contents": plan.contents(), "listed": all_grids(plan)}
 
     def run(self, job: Job, contents: dict[str, Any], listed: list[Path]) -> None:
-        from censusgrid.publish.contents import Contents
+        from censusgrid.io.contents import Contents
 
         Contents(**contents).save(job.path(layout.CONTENTS))
 
@@ -98,8 +98,8 @@ class ListDownloads(Step):
         return {"folders": fetched(plan), "licences": [e.licence for e in plan.orders.values()]}
 
     def run(self, job: Job, folders: dict[str, Path], licences: list[str | None]) -> None:
-        from censusgrid.publish.csv_files import write_csv
-        from censusgrid.retrieve.provenance import tabulate
+        from censusgrid.download.cache import tabulate
+        from censusgrid.io.csv_files import write_csv
 
         write_csv(tabulate(folders.values(), licences), job.path(table("downloads")))
 
@@ -131,8 +131,8 @@ class ListInputs(Step):
         accepted: Grid,
     ) -> None:
         from censusgrid.config.catalogue import load_catalogue
-        from censusgrid.publish.csv_files import write_csv
-        from censusgrid.publish.provenance import inputs_table
+        from censusgrid.io.csv_files import write_csv
+        from censusgrid.outputs.inputs import inputs_table
 
         write_csv(inputs_table(uses, folders, load_catalogue(changes)), job.path(self.makes[0]))
 
@@ -165,8 +165,8 @@ class WriteGroups(Step):
         kinds: dict[int, str],
         variable: dict[str, str],
     ) -> None:
-        from censusgrid.publish.csv_files import labelled, with_kinds, write_csv
-        from censusgrid.publish.groups import groups
+        from censusgrid.io.csv_files import labelled, with_kinds, write_csv
+        from censusgrid.outputs.totals import groups
 
         rows = labelled(with_kinds(groups(method, years), kinds), variable)
         write_csv(rows, job.path(table("groups")))
@@ -207,19 +207,19 @@ def notes_on_inputs(plan: Plan) -> Needs:
 
 
 def _spread_notes(rows: list[Total]) -> list[str]:
-    from censusgrid.publish.summary import spread_notes
+    from censusgrid.outputs.summary import spread_notes
 
     return spread_notes(rows)
 
 
 def _unlearned_notes(fits: list[Findings]) -> list[str]:
-    from censusgrid.publish.summary import unlearned_notes
+    from censusgrid.outputs.summary import unlearned_notes
 
     return unlearned_notes(fits)
 
 
 def _source_notes(folder: Path) -> list[str]:
-    from censusgrid.retrieve.provenance import notes_on
+    from censusgrid.download.cache import notes_on
 
     return notes_on(folder)
 
@@ -259,10 +259,10 @@ class WriteTables(Step):
         about: tuple[str, str, bool, bool],
     ) -> None:
         from censusgrid.core.files import replacing
-        from censusgrid.fit.gain import with_gain
-        from censusgrid.publish.csv_files import write_csv
-        from censusgrid.publish.summary import summarise
-        from censusgrid.publish.tables import Gathered
+        from censusgrid.io.csv_files import write_csv
+        from censusgrid.methods.findings import with_gain
+        from censusgrid.outputs.summary import summarise
+        from censusgrid.outputs.tables import Gathered
 
         fits = {method: list(map(with_gain, each)) for method, each in findings.items()}
         found = Gathered([s for each in scores for s in each], totals, fits, notes, kinds, variable)
@@ -302,7 +302,7 @@ class WriteExports(Step):
     def run(
         self,
         job: Job,
-        land: Land,
+        partition: Partition,
         census: YearCounts,
         counts: Windowed,
         tags: dict[str, object],
@@ -310,16 +310,23 @@ class WriteExports(Step):
         listed: bool,
         verified: Path,
     ) -> None:
-        from censusgrid.publish.exports.cells import write_cells
-        from censusgrid.publish.exports.grids import remove_earlier, write_whole
-        from censusgrid.publish.exports.rounding import whole_counts
+        from censusgrid.outputs.exports import (
+            remove_earlier,
+            whole_counts,
+            write_cells,
+            write_whole,
+        )
 
-        paths = {size: job.path(layout.WHOLE, resolution=size) for size in land.grid.resolutions}
-        remove_earlier(paths[land.grid.finest])
-        whole = whole_counts(land, census, counts, seed, job.threads)
-        write_whole(land, census, counts, whole, paths, tags, job.threads)
+        paths = {
+            size: job.path(layout.WHOLE, resolution=size) for size in partition.grid.resolutions
+        }
+        remove_earlier(paths[partition.grid.finest])
+        whole = whole_counts(partition, census, counts, seed, job.threads)
+        write_whole(partition, census, counts, whole, paths, tags, job.threads)
         for size, path in paths.items() if listed else []:
-            write_cells(path, land.grid, size, job.path(layout.CELLS, resolution=size), job.threads)
+            write_cells(
+                path, partition.grid, size, job.path(layout.CELLS, resolution=size), job.threads
+            )
 
 
 @dataclass(frozen=True)
@@ -334,7 +341,7 @@ class ExportCsv(Step):
         return {"cells": WriteExports(self.year).output(layout.CELLS, resolution=self.resolution)}
 
     def run(self, job: Job, cells: Path) -> None:
-        from censusgrid.publish.exports.csv_copy import write_csv_copy
+        from censusgrid.outputs.exports import write_csv_copy
 
         write_csv_copy(cells, job.path(layout.CELLS_CSV))
 
@@ -360,13 +367,19 @@ class WriteCoefficients(Step):
     def needs(self, plan: Plan) -> Needs:
         fit = Fit.of(plan, self.method, EVERY, plan.finest, self.year)
         tags = vars(self) | plan.tags(self.year)
-        return {"land": land(plan, self.year), "models": fit.output(layout.MODELS), "tags": tags}
+        return {
+            "partition": partition(plan, self.year),
+            "models": fit.output(layout.MODELS),
+            "tags": tags,
+        }
 
-    def run(self, job: Job, land: Land, models: dict[int, Any], tags: dict[str, object]) -> None:
-        from censusgrid.publish.model_rasters import write_coefficients
+    def run(
+        self, job: Job, partition: Partition, models: dict[int, Any], tags: dict[str, object]
+    ) -> None:
+        from censusgrid.outputs.model_rasters import write_coefficients
 
         path = job.path(layout.COEFFICIENTS)
-        write_coefficients(land, models[self.year], path, tags, job.threads)
+        write_coefficients(partition, models[self.year], path, tags, job.threads)
 
 
 @dataclass(frozen=True)
@@ -380,21 +393,26 @@ class WriteUncorrected(Step):
 
     def needs(self, plan: Plan) -> Needs:
         return {
-            "land": land(plan, self.year),
-            "known": mapping.knowledge(plan, self.year),
+            "partition": partition(plan, self.year),
+            "known": mapping.known_counts(plan, self.year),
             "trend": Predict.over(plan, layout.TREND, self.method, EVERY, plan.finest, self.year),
             "tags": vars(self) | plan.tags(self.year),
         }
 
     def run(
-        self, job: Job, land: Land, known: Knowledge, trend: Windowed, tags: dict[str, object]
+        self,
+        job: Job,
+        partition: Partition,
+        known: KnownCounts,
+        trend: Windowed,
+        tags: dict[str, object],
     ) -> None:
-        from censusgrid.assess.residuals import count_scale
-        from censusgrid.fit.weights import habitable_count
-        from censusgrid.publish.model_rasters import write_uncorrected
+        from censusgrid.allocate import habitable_count
+        from censusgrid.outputs.model_rasters import write_uncorrected
+        from censusgrid.validation.residuals import count_scale
 
-        scale = count_scale(self.method, habitable_count(known.training, land), trend)
-        write_uncorrected(land, trend, scale, job.path(layout.UNCORRECTED), tags, job.threads)
+        scale = count_scale(self.method, habitable_count(known.training, partition), trend)
+        write_uncorrected(partition, trend, scale, job.path(layout.UNCORRECTED), tags, job.threads)
 
 
 def model_rasters(plan: Plan) -> list[Output]:
@@ -417,7 +435,7 @@ class WriteReport(Step):
 
         def census_year(year: int) -> Built:
             scored = ScoreCensus(study.methods[0], year).output(layout.CENSUS_SCORES)
-            parts = census(plan, year), units(plan, layout.POLYGONS, year), land(plan, year)
+            parts = census(plan, year), units(plan, layout.POLYGONS, year), partition(plan, year)
             return Built(_census_year, *parts, scored if year in timeline.counted else [])
 
         fields = {
@@ -464,19 +482,19 @@ class WriteReport(Step):
 
 
 def _contents(path: Path) -> object:
-    from censusgrid.publish.contents import Contents
+    from censusgrid.io.contents import Contents
 
     return Contents.load(path)
 
 
 def _census_year(
-    counts: YearCounts, polygons: Polygons, land: Land, scores: list[Score]
+    counts: YearCounts, polygons: Polygons, partition: Partition, scores: list[Score]
 ) -> CensusYear:
     from censusgrid.report.results import CensusYear
 
-    finest = (score.estimates for score in scores if score.resolution == land.grid.finest)
+    finest = (score.estimates for score in scores if score.resolution == partition.grid.finest)
     held_out = next((estimates for estimates in finest if estimates is not None), None)
-    return CensusYear(counts, polygons, land.unit_area, held_out)
+    return CensusYear(counts, polygons, partition.unit_area, held_out)
 
 
 def _results(fields: dict[str, Any]) -> Results:
@@ -518,8 +536,7 @@ class WriteBundle(Step):
         simulated: bool,
         bundle: str,
     ) -> None:
-        from censusgrid.bundle.archive import write_archive
-        from censusgrid.bundle.members import members_of
+        from censusgrid.bundle.archive import members_of, write_archive
 
         listed = [file for each in files for file in each]
         members = members_of(job.path(layout.RESULTS), listed, settings, simulated, private_words)

@@ -13,21 +13,20 @@ from typing import TYPE_CHECKING, Any
 from censusgrid import layout
 from censusgrid.layout import EVERY, fill
 from censusgrid.steps.graph import Job, Needs, Output, Step
-from censusgrid.steps.mapping import Predict, census, final_counts, grids, knowledge, totals
-from censusgrid.steps.preparing import Covariate, HideCounts, land, reading, stack, units
+from censusgrid.steps.mapping import Predict, census, final_counts, grids, known_counts, totals
+from censusgrid.steps.preparing import Covariate, HideCounts, partition, reading, stack, units
 
 if TYPE_CHECKING:
-    from censusgrid.assess.comparison import Comparison
-    from censusgrid.assess.folds import Folds
-    from censusgrid.assess.score import Score
-    from censusgrid.census.hierarchy import Hierarchy
-    from censusgrid.census.pieces import Land
-    from censusgrid.census.zones import Knowledge, YearCounts
+    from censusgrid.census.pieces import Partition
+    from censusgrid.census.zones import Hierarchy, KnownCounts, YearCounts
+    from censusgrid.comparison.findings import Comparison
     from censusgrid.config import sdg
-    from censusgrid.config.assessment import Reference
-    from censusgrid.config.comparison import ComparedProduct
+    from censusgrid.config.assessment import ComparedProduct, Reference
+    from censusgrid.config.methods import TrainingGrid
+    from censusgrid.core.scores import Score
     from censusgrid.core.store import Windowed
     from censusgrid.plan import Plan
+    from censusgrid.validation.folds import Folds
 
 
 def table(name: str) -> str:
@@ -46,8 +45,8 @@ class ScoreCensus(Step):
     def needs(self, plan: Plan) -> Needs:
         folds, mapped = plan.folds(self.method), self.method in plan.study.methods
         return {
-            "land": land(plan, self.year),
-            "known": knowledge(plan, self.year),
+            "partition": partition(plan, self.year),
+            "known": known_counts(plan, self.year),
             "counts": final_counts(plan, self.method, self.year) if mapped else {},
             "folds": HideCounts().output(layout.FOLDS, year=self.year) if folds else None,
             "by_fold": [final_counts(plan, self.method, self.year, fold) for fold in folds],
@@ -56,15 +55,15 @@ class ScoreCensus(Step):
     def run(
         self,
         job: Job,
-        land: Land,
-        known: Knowledge,
+        partition: Partition,
+        known: KnownCounts,
         counts: Windowed,
         folds: Folds | None,
         by_fold: list[Windowed],
     ) -> None:
-        from censusgrid.assess.against_census import score_held_out, score_in_sample
+        from censusgrid.validation.against_census import score_held_out, score_in_sample
 
-        subject = self.method, self.year, land
+        subject = self.method, self.year, partition
         scores = score_held_out(*subject, folds, by_fold, job.threads) if folds else []
         scores += score_in_sample(*subject, known.training, counts, job.threads) if counts else []
         job.keep(layout.CENSUS_SCORES, scores)
@@ -82,14 +81,22 @@ class ScoreReference(Step):
     def needs(self, plan: Plan) -> Needs:
         return {
             "spec": reading(plan, plan.references(self.year)[self.name]),
-            "land": land(plan, self.year),
+            "partition": partition(plan, self.year),
             "grids": {method: grids(plan, method, self.year) for method in plan.study.methods},
+            "taught": reading(plan, plan.taught_by(self.year)),
         }
 
-    def run(self, job: Job, spec: Reference, land: Land, grids: dict[str, dict[int, Path]]) -> None:
-        from censusgrid.assess.against_reference import score_on_reference
+    def run(
+        self,
+        job: Job,
+        spec: Reference,
+        partition: Partition,
+        grids: dict[str, dict[int, Path]],
+        taught: TrainingGrid | None,
+    ) -> None:
+        from censusgrid.validation.against_reference import score_on_reference
 
-        scores = score_on_reference(self.name, spec, self.year, land, grids)
+        scores = score_on_reference(self.name, spec, self.year, partition, grids, taught)
         job.keep(layout.REFERENCE_SCORES, scores)
 
 
@@ -116,12 +123,12 @@ class RegridProduct(Step):
 
     def needs(self, plan: Plan) -> Needs:
         spec = plan.study.compare[self.name].at(self.year)
-        return {"spec": reading(plan, spec), "land": land(plan, self.year)}
+        return {"spec": reading(plan, spec), "partition": partition(plan, self.year)}
 
-    def run(self, job: Job, spec: ComparedProduct, land: Land) -> None:
-        from censusgrid.assess.product_pieces import regrid_product
+    def run(self, job: Job, spec: ComparedProduct, partition: Partition) -> None:
+        from censusgrid.comparison.product import regrid_product
 
-        job.keep(layout.PRODUCT, regrid_product(spec, land))
+        job.keep(layout.PRODUCT, regrid_product(spec, partition))
 
 
 @dataclass(frozen=True)
@@ -137,35 +144,38 @@ class CompareProduct(Step):
         study, year = plan.study, self.year
         validated = study.validated_methods() if year in study.timeline.counted else []
         return {
-            "land": land(plan, year),
+            "partition": partition(plan, year),
             "theirs": RegridProduct(self.name, year).output(layout.PRODUCT),
             "their_year": study.compare[self.name].year_for(year),
-            "known": knowledge(plan, year),
+            "known": known_counts(plan, year),
             "grids": {method: grids(plan, method, year) for method in study.methods},
             "folds": HideCounts().output(layout.FOLDS, year=year) if validated else None,
             "scores": [ScoreCensus(each, year).output(layout.CENSUS_SCORES) for each in validated],
             "references": {key: reading(plan, each) for key, each in plan.references(year).items()},
+            "taught": reading(plan, plan.taught_by(year)),
             "tags": plan.tags(year),
         }
 
     def run(
         self,
         job: Job,
-        land: Land,
+        partition: Partition,
         theirs: Windowed,
         their_year: int | None,
-        known: Knowledge,
+        known: KnownCounts,
         grids: dict[str, dict[int, Path]],
         folds: Folds | None,
         scores: list[list[Score]],
         references: dict[str, Reference],
+        taught: TrainingGrid | None,
         tags: dict[str, str],
     ) -> None:
-        from censusgrid.assess.comparison import Ours, compare
-        from censusgrid.assess.product import Product
+        from censusgrid.comparison.findings import Ours, compare
+        from censusgrid.comparison.product import Product
 
-        ours = Ours(self.year, known.control, grids, folds, [s for each in scores for s in each])
-        sides = Product(land, theirs), ours, references
+        held_out = [score for each in scores for score in each]
+        ours = Ours(self.year, known.control, grids, folds, held_out, taught)
+        sides = Product(partition, theirs), ours, references
         with job.adding_to(layout.DIFFERENCES, layout.DIFFERENCES_LIST) as folder:
             comparison, notes = compare(self.name, their_year, *sides, folder, tags, job.threads)
         job.keep(layout.PRODUCT_SCORES, comparison)
@@ -195,8 +205,8 @@ class WriteComparison(Step):
     def run(
         self, job: Job, found: list[Comparison], kinds: dict[int, str], variable: dict[str, str]
     ) -> None:
-        from censusgrid.publish.comparison_tables import agreement, comparison
-        from censusgrid.publish.csv_files import labelled, with_kinds, write_csv
+        from censusgrid.comparison.findings import agreement, comparison
+        from censusgrid.io.csv_files import labelled, with_kinds, write_csv
 
         for rows_of in (comparison, agreement):
             rows = labelled(with_kinds(rows_of(found), kinds), variable)
@@ -214,7 +224,7 @@ class WriteResiduals(Step):
         study, years = plan.study, plan.study.timeline.counted
         methods = [m for m in study.methods if plan.method(m).module and not plan.method(m).exact]
         return {
-            "censuses": {year: [land(plan, year), census(plan, year)] for year in years},
+            "censuses": {year: [partition(plan, year), census(plan, year)] for year in years},
             "sums": {
                 (name, year): Predict.over(plan, layout.TREND_SUMS, name, EVERY, plan.finest, year)
                 for name, year in product(methods, years)
@@ -226,14 +236,13 @@ class WriteResiduals(Step):
     def run(
         self,
         job: Job,
-        censuses: dict[int, tuple[Land, YearCounts]],
+        censuses: dict[int, tuple[Partition, YearCounts]],
         sums: dict[tuple[str, int], Windowed],
         seed: int,
         variable: dict[str, str],
     ) -> None:
-        from censusgrid.assess.residuals import Places, Residuals
-        from censusgrid.publish.csv_files import labelled, write_csv
-        from censusgrid.publish.residual_tables import moran, residuals
+        from censusgrid.io.csv_files import labelled, write_csv
+        from censusgrid.validation.residuals import Places, Residuals, moran, residuals
 
         places, by_model = {year: Places.of(*each) for year, each in censuses.items()}, {}
         for (method, year), trend in sums.items():
@@ -263,7 +272,7 @@ class Sdg(Step):
         def mapped(year: int) -> list[Any]:
             built = [Covariate.of(plan, name, year) for name in settings.covariates()]
             return [
-                land(plan, year),
+                partition(plan, year),
                 final_counts(plan, published, year),
                 stack([step.output(layout.COVARIATE) for step in built]),
                 units(plan, layout.POLYGONS, year) if redrawn else None,
@@ -290,14 +299,11 @@ class Sdg(Step):
         variable: dict[str, str],
         tags: dict[str, str],
     ) -> None:
-        from censusgrid.assess.built_up import BuiltUp
-        from censusgrid.assess.common_land import MappedYear
-        from censusgrid.assess.land_use import Indicator
-        from censusgrid.publish.sdg import SdgFiles, write_sdg
+        from censusgrid.outputs.sdg import BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
 
         start, end = (
-            MappedYear(land, counts, BuiltUp(settings, built, land.grid), polygons)
-            for land, counts, built, polygons, _ in years
+            MappedYear(partition, counts, BuiltUp(settings, built, partition.grid), polygons)
+            for partition, counts, built, polygons, _ in years
         )
         by_unit, by_cell, by_class, raster = map(job.path, self.makes)
         levels = [job.path(layout.SDG_LEVEL_RASTER, level=tier.name) for tier in hierarchy.tiers]

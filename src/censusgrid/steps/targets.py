@@ -21,7 +21,9 @@ def covariates(plan: Plan) -> list[Output]:
     files = publishing.WriteOutlines().outputs(plan)
     for year in plan.study.years:
         files += [preparing.Covariate.of(plan, n, year).output(layout.COVARIATE) for n in names]
-        files += [each for each in files_in(preparing.land(plan, year)) if isinstance(each, Output)]
+        files += [
+            each for each in files_in(preparing.partition(plan, year)) if isinstance(each, Output)
+        ]
     return files
 
 

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from censusgrid import layout
-from censusgrid.retrieve.formats import files_behind
+from censusgrid.core.formats import files_behind
 from censusgrid.steps.graph import Needs, Output, OwnFile, Step, files_in
 
 _REMEMBERED_FROM_BYTES = 2**20

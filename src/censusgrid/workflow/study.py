@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.config.counts import Counts
+from censusgrid.config.census import Counts
 from censusgrid.config.loading import load_study
 from censusgrid.config.study import Study
 from censusgrid.config.timeline import read_years
 from censusgrid.core.files import replacing
+from censusgrid.core.formats import check_exist
 from censusgrid.errors import InputError, listing
-from censusgrid.publish.contents import Contents
-from censusgrid.retrieve.formats import check_exist
+from censusgrid.io.contents import Contents
 from censusgrid.steps.graph import Built, OwnFile
 from censusgrid.steps.preparing import Counts as CountsStep
 from censusgrid.workflow.invocation import Invocation

@@ -51,6 +51,12 @@ def hold():
         time.sleep(0.05)
 
 
+def block():
+    """As in a long call to GDAL, no signal handler gets its turn."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    time.sleep(PATIENCE_SECONDS)
+
+
 def orphan():
     os.kill(os.getsid(0), signal.SIGKILL)
     hold()

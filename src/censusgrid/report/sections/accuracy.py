@@ -5,16 +5,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from censusgrid.config.methods import BASELINE
 from censusgrid.core.arrays import Floats, ratio
-from censusgrid.fit.registry import BASELINE
-from censusgrid.report.blocks import Block, Collapsible, Gallery, Note, Picture, Section, Table
-from censusgrid.report.figure_writer import FAINT, NARROW, FigureWriter, arrange, new_figure
-from censusgrid.report.map_data import MapData
-from censusgrid.report.maps import map_of_zones
-from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import SERIES, diverging_scale
-from censusgrid.report.words import (
+from censusgrid.report.blocks import (
     SPACE,
+    Block,
+    Collapsible,
+    Gallery,
+    Note,
+    Picture,
+    Section,
+    Table,
     area,
     fixed,
     in_year,
@@ -25,12 +26,17 @@ from censusgrid.report.words import (
     rough,
     suffix,
 )
+from censusgrid.report.figure_writer import FAINT, NARROW, FigureWriter, arrange, new_figure
+from censusgrid.report.map_data import MapData
+from censusgrid.report.maps import map_of_zones
+from censusgrid.report.results import Results, Row, value
+from censusgrid.report.scales import SERIES, diverging_scale
 
 _ERROR_STEPS = [5, 10, 25, 50]
 _MAX_VECTOR_POINTS = 1500
 
 
-def section(map_data: MapData, writer: FigureWriter) -> Section:
+def accuracy_section(map_data: MapData, writer: FigureWriter) -> Section:
     results = map_data.results
     blocks = _validation(map_data, writer)
     if references := list(results.rows("accuracy", protocol="reference")):

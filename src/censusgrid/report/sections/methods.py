@@ -1,10 +1,46 @@
-"""What each method is, and how well its model fits."""
+"""The methods: how well each model fits, which layers it used, and its coefficients."""
 
-from censusgrid.report.blocks import Block, Collapsible, Note, Section, Table
-from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import MapData
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from censusgrid.core.arrays import Floats
+from censusgrid.report.blocks import (
+    UNKNOWN,
+    Block,
+    Collapsible,
+    Note,
+    Picture,
+    Section,
+    Table,
+    by_method,
+    fixed,
+    length,
+    number,
+    percent,
+    rough,
+    shortened,
+)
+from censusgrid.report.figure_writer import (
+    FAINT,
+    INK,
+    NARROW,
+    WIDE,
+    FigureWriter,
+    add_key,
+    arrange,
+    new_figure,
+)
+from censusgrid.report.map_data import MapData, block_sums
+from censusgrid.report.maps import ColourRamp, RasterBand, bands_of, thumbnails
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.words import UNKNOWN, fixed, length, number, percent
+from censusgrid.report.scales import SERIES
 
 DESCRIPTIONS = {
     "blend": "Small neural networks that predict each cell and are judged on the sums over units; "
@@ -27,9 +63,18 @@ DESCRIPTIONS = {
     "neural_staged": "Rounds of neural networks that also read the surroundings and the last round",
     "areal": "An even spread over each unit's habitable land",
 }
+_MAX_LAYERS = 15
+_GAIN = (
+    " XGBoost's gain is a second opinion. It credits mostly one of several similar layers, so the "
+    "two can differ widely."
+)
+_DIAMOND: dict[str, Any] = {"marker": "D", "ms": 3, "mfc": "w", "mec": INK, "mew": 0.7, "ls": ""}
+_GLOBAL = "ols"
+_MAX_SLOPES = 5
+_MAX_ROWS = 30
 
 
-def section(map_data: MapData, writer: FigureWriter) -> Section:
+def methods_section(map_data: MapData, writer: FigureWriter) -> Section:
     results = map_data.results
     rows = [
         [method + " (published)" * (method == results.published), DESCRIPTIONS[method]]
@@ -92,3 +137,143 @@ def _fits(results: Results, fits: list[Row]) -> Table:
         "so their R² is no measure of accuracy"
     )
     return Table(caption, [*labels, "Rows", *given.values()], rows, len(labels))
+
+
+def importance_section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
+    pictures = [
+        _chart(results, writer, method, rows)
+        for method in results.contents.methods
+        if (rows := list(results.rows("importance", method=method)))
+    ]
+    if not pictures:
+        return None
+    return Section(
+        "importance",
+        "Importance",
+        [
+            f"How much each layer matters to a method's estimate of {results.variable}, as a share "
+            "of all layers' importance at that step. Layers that resemble each other share their "
+            "importance, and a high one shows use, not cause."
+            + _GAIN
+            * any(row["gain"] for row in results.rows("importance")),
+            *by_method(pictures),
+        ],
+    )
+
+
+def _chart(results: Results, writer: FigureWriter, method: str, rows: Sequence[Row]) -> Picture:
+    steps = sorted({int(row["resolution"]) for row in rows}, reverse=True)
+    years = sorted({int(row["year"]) for row in rows})
+    years = sorted({years[0], years[-1]})
+    weight: dict[str, float] = {}
+    for row in rows:
+        weight[row["covariate"]] = weight.get(row["covariate"], 0) + value(row, "importance")
+    layers = sorted(weight, key=lambda layer: -weight[layer])[:_MAX_LAYERS]
+
+    figure = new_figure(WIDE if len(steps) > 1 else NARROW, 1.1 + 0.2 * len(layers))
+    panels = figure.subplots(1, len(steps), sharex=True, squeeze=False)[0]
+    for axes, step in zip(panels, steps, strict=True):
+        _bars(axes, [row for row in rows if int(row["resolution"]) == step], layers, years)
+        axes.set(title=f"Step to {length(step)}", xlabel="% of the importance")
+    panels[0].set_xlim(left=0)
+    panels[0].set_yticks(range(len(layers)), [shortened(layer, 32) for layer in layers])
+    key: list[Artist] = [
+        Patch(fc=colour, label=year) for year, colour in zip(years, SERIES, strict=False) if year
+    ]
+    if any(row["selected"] == "False" for row in rows):
+        key.append(Patch(fc="white", ec=FAINT, linewidth=0.6, label="hollow: not selected"))
+    if any(row["gain"] for row in rows):
+        key.append(Line2D([], [], label="XGBoost's gain", **_DIAMOND))
+    if key:
+        add_key(figure, key)
+    arrange(figure)
+    return writer.write(
+        figure,
+        f"importance-{method}",
+        f"What {method} uses to place {results.variable}",
+        f"The {len(layers)} most important of {len(weight)} layers"
+        if len(layers) < len(weight)
+        else "All layers",
+        f"The importance table has every layer and year of {method}.",
+    )
+
+
+def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) -> None:
+    height = 0.76 / len(years)
+    for index, (year, colour) in enumerate(zip(years, SERIES, strict=False)):
+        shown = [row for row in rows if int(row["year"]) == year and row["covariate"] in layers]
+        offset = (index - (len(years) - 1) / 2) * height
+        places = [layers.index(row["covariate"]) + offset for row in shown]
+        gains = [value(row, "gain") for row in shown]
+        axes.plot(gains, places, clip_on=False, in_layout=False, zorder=3, **_DIAMOND)
+        axes.barh(
+            places,
+            [value(row, "importance") for row in shown],
+            0.8 * height,
+            color=[colour if row["selected"] == "True" else "white" for row in shown],
+            edgecolor=colour,
+            linewidth=0.6,
+            in_layout=False,
+        )
+    axes.set(ylim=(len(layers) - 0.5, -0.5), yticks=[], xmargin=0.12)
+    axes.tick_params(axis="y", length=0)
+    axes.locator_params(axis="x", nbins=4)
+    axes.grid(axis="x")
+
+
+def coefficients_section(map_data: MapData, writer: FigureWriter) -> Section | None:
+    results = map_data.results
+    if not results.coefficients:
+        return None
+    blocks: list[Block] = [
+        f"A slope is the rise in {results.unit} per habitable km² for one unit more of its layer, "
+        "and the intercept is the density where every layer is 0. They describe the fit before "
+        "correction, and show association, not cause."
+    ]
+    if local := [method for method in results.coefficients if method != _GLOBAL]:
+        blocks += by_method([_maps(map_data, writer, method) for method in local])
+    if _GLOBAL in results.coefficients:
+        blocks.append(_table(results))
+    return Section("coefficients", "Coefficients", blocks)
+
+
+def _ranked(results: Results, method: str) -> list[RasterBand]:
+    """The intercept, and then the slopes by their importance in the last census."""
+    intercept, *slopes = bands_of(results.coefficients[method])
+    rows = results.rows("importance", method=method, year=max(results.counted, default=0))
+    rank = {row["covariate"]: place for place, row in enumerate(rows)}
+    return [intercept, *sorted(slopes, key=lambda band: rank.get(band.name, len(rank)))]
+
+
+def _maps(map_data: MapData, writer: FigureWriter, method: str) -> Picture:
+    results, year = map_data.results, map_data.results.years[-1]
+    bands = _ranked(results, method)
+    # Its middle is grey, and so differs from the white outside the study area.
+    ramp = ColourRamp(colormaps["coolwarm"].resampled(21), ("negative", "positive"), _around_zero)
+    figure, size = thumbnails(map_data, bands[: 1 + _MAX_SLOPES], 3, ramp)
+    return writer.write(
+        figure,
+        f"coefficients-{method}",
+        f"Coefficients of {method} for {results.variable}{results.when(year)}",
+        f"In {results.unit} per km², for slopes per unit of the layer. Cells of {length(size)}. "
+        "The colours span the range under each name",
+        "Grey is 0, and each map has its own scale."
+        + f" Of {len(bands) - 1} slopes, {_MAX_SLOPES} are shown." * (len(bands) > 1 + _MAX_SLOPES)
+        + f" The values are in coefficients/{method}/{year}.tif.",
+    )
+
+
+def _around_zero(values: Floats) -> tuple[float, float]:
+    limit = float(np.quantile(np.abs(values), 0.98) or np.abs(values).max()) or 1
+    return -limit, limit
+
+
+def _table(results: Results) -> Table:
+    bands, rows = _ranked(results, _GLOBAL), []
+    for band in bands[:_MAX_ROWS]:
+        sums, counts = block_sums(band.path, 64, band.number)
+        rows.append([band.name, rough(np.nansum(sums) / counts.sum(), 3)])
+    caption = f"Coefficients of {_GLOBAL}{results.when(results.years[-1])}, the same everywhere"
+    caption += f": {_MAX_ROWS} of {len(bands):,}" * (len(bands) > _MAX_ROWS)
+    return Table(caption, ["Layer", "Coefficient"], rows)

@@ -7,24 +7,27 @@ from collections.abc import Sequence
 import numpy as np
 import rasterio
 
-from censusgrid.report.blocks import Collapsible, Gallery, Note, Picture, Section, Table
-from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import MapData
-from censusgrid.report.maps import map_of_cells, map_of_labels
-from censusgrid.report.rasters import CellValues, frame_of
-from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import ColourScale, named_scale
-from censusgrid.report.words import (
+from censusgrid.report.blocks import (
     MINUS,
     SPACE,
     UNKNOWN,
+    Collapsible,
+    Gallery,
+    Note,
+    Picture,
+    Section,
+    Table,
     fixed,
     length,
     number,
     percent,
     sentence_case,
 )
-from censusgrid.report.zones import grouped
+from censusgrid.report.figure_writer import FigureWriter
+from censusgrid.report.map_data import CellValues, MapData, frame_of, grouped
+from censusgrid.report.maps import map_of_cells, map_of_labels
+from censusgrid.report.results import Results, Row, value
+from censusgrid.report.scales import ColourScale, named_scale
 
 _COLOURS = ["#2c5f9e", "#8fc3dd", "#fee090", "#f0803c", "#a50026"]
 _MAX_UNITS = 40
@@ -35,7 +38,7 @@ _LAND_RATES = {
 _BUILT = ["built_start_km2", "built_end_km2"]
 
 
-def section(map_data: MapData, writer: FigureWriter) -> Section | None:
+def sdg_section(map_data: MapData, writer: FigureWriter) -> Section | None:
     results = map_data.results
     if not results.sdg_cells:
         return None

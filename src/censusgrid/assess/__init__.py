@@ -1,1 +1,0 @@
-"""Stage 7: accuracy against the census and against references."""

@@ -1,0 +1,1 @@
+"""Propose a config for boundaries and their counts."""

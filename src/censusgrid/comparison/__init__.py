@@ -1,0 +1,1 @@
+"""Set a study beside other products."""

@@ -1,1 +1,0 @@
-"""Stage 6: rescale densities to the census, write the grids and verify them."""

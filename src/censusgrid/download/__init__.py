@@ -1,0 +1,1 @@
+"""Get files and catalogued products from the web."""

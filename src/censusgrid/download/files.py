@@ -1,0 +1,383 @@
+"""Whole files: from the mirror, the cache or the web, checked to open, and unpacked."""
+
+import glob
+import gzip
+import logging
+import lzma
+import shutil
+import struct
+import tarfile
+import warnings
+import zipfile
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+from urllib.parse import urlsplit
+from xml.parsers import expat
+
+from censusgrid.config.catalogue import Extract
+from censusgrid.config.downloads import TARBALLS, Download, digest, file_name
+from censusgrid.download.cache import (
+    Cache,
+    Entry,
+    Record,
+    building,
+    checksum,
+    find_in_mirror,
+    intact,
+    row_of,
+    rows_of,
+    write_provenance,
+)
+from censusgrid.download.web import (
+    HEAD_BYTES,
+    AbsentError,
+    FetchError,
+    Link,
+    Version,
+    differs,
+    download,
+    stand_in,
+)
+from censusgrid.errors import InputError, listing
+
+_log = logging.getLogger(__name__)
+CONNECTIONS = 4
+# Larger files are compared by their size and stamp, since that happens at every start.
+_COMPARED_BYTES = 20e6
+_COMPARED_TILES = 16
+DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+MAX_UNPACKED_BYTES = 200e9
+_CHUNK_BYTES = 2**22
+_SPARE_BYTES = 2**28
+_UNREADABLE = *DAMAGE, ValueError, struct.error, expat.ExpatError
+
+
+@dataclass(frozen=True)
+class Remote:
+    """One file on a server."""
+
+    link: Link
+    name: str
+    sha256: str | None = None
+    md5: str | None = None
+    ranges: bool = False
+    """Whether a window of it may be read in place."""
+    tile: dict[str, Any] | None = None
+    """The values that make its URL from a product's pattern."""
+    fallbacks: tuple[Link, ...] = ()
+    """Tried in turn while the file is absent."""
+    member: str | None = None
+    """What is read in it, or its name if the URL has none."""
+    versioned: bool = False
+    """Whether another version would have another URL."""
+
+    def key(self) -> str:
+        return f"files/{self.sha256 or digest(self.link.url, self.md5)}"
+
+    def links(self) -> list[Link]:
+        return [self.link, *self.fallbacks]
+
+
+def remotes_of(order: Download) -> list[Remote]:
+    member = order.member if len(order.urls) == 1 else None
+    return [
+        Remote(Link(url), file_name(url), sha256, member=member)
+        for url, sha256 in zip(order.urls, order.checksums, strict=True)
+    ]
+
+
+def remote_of_tile(extract: Extract, tile: dict[str, Any]) -> Remote:
+    """For a route `by: file`."""
+    assert extract.route.by == "file"
+    route, values = extract.route, extract.placeholders() | tile
+    url, member = route.url_with(values), route.member and route.member.format(**values)
+    return Remote(Link(url), file_name(url), ranges=route.ranges, tile=tile, member=member)
+
+
+def at_hand(remote: Remote, cache: Cache) -> Entry | None:
+    """The file, if it can be had without the network."""
+    return _in_mirror(remote, cache) or cache.find(remote.key(), partial(_usable, remote))
+
+
+def obtain(remote: Remote, cache: Cache) -> Entry:
+    def make(path: Path) -> Record:
+        for link in remote.links():
+            try:
+                _log.info(f"downloading {link}")
+                record = Record.of(path, link.url, download(link, path))
+                break
+            except AbsentError:
+                if link is remote.links()[-1]:
+                    raise
+        found = checksum(path, "md5") if remote.md5 else record.sha256
+        if (expected := remote.md5 or remote.sha256) == found:
+            return record
+        flaw = flaw_of(path, remote.member)
+        if expected:
+            cause = f"it gave {flaw}" if flaw else "it has changed, or was damaged"
+            raise FetchError(f"{link} has the checksum {found}, not {expected}: {cause}.")
+        if flaw:
+            raise FetchError(f"{link} gave {flaw}.")
+        return record
+
+    usable, outdated = partial(_usable, remote), partial(is_outdated, remote, cache)
+    return _in_mirror(remote, cache) or cache.get(remote.key(), remote.name, make, usable, outdated)
+
+
+def is_outdated(remote: Remote, cache: Cache, record: Record) -> bool:
+    """Whether what was kept of a file must be fetched anew. Without an answer, it serves."""
+    if remote.sha256 or remote.md5:
+        return False
+    if entry := _in_mirror(remote, cache):
+        return not record.window and entry.record.sha256 != record.sha256
+    if cache.refresh:
+        return True
+    link = next((each for each in remote.links() if str(each) == record.url), remote.link)
+    server = urlsplit(str(link)).netloc
+    if remote.versioned or not cache.online or server in cache.unreachable:
+        return False
+    known = record.version or Version(None if record.window else record.bytes)
+    compared = not record.window and 0 < record.bytes <= _COMPARED_BYTES
+    changed = differs(link, known, record.sha256 if compared else None)
+    if changed is None and server not in cache.unreachable:
+        cache.unreachable.add(server)
+        _log.info(f"{server} cannot be reached, so its files are used as they were downloaded")
+    return bool(changed)
+
+
+def is_current(order: Download | Extract, folder: Path, cache: Cache) -> bool:
+    """Whether fetching the order now would give the files in `folder`, as far as can be told.
+
+    A product is released as a whole, so the server is asked about only a few of its tiles.
+    """
+    if cache.refresh:
+        return False
+    if isinstance(order, Download) and all(order.checksums):
+        return True
+    try:
+        rows = [row for row in rows_of(folder) if "note" not in row]
+        entries = [cache.find(row["key"]) if row["key"] else None for row in rows]
+    except (OSError, ValueError, KeyError):
+        return False
+    asked = []
+    for index, (row, entry) in enumerate(zip(rows, entries, strict=True)):
+        if entry and entry.record.sha256 != row["sha256"]:
+            return False
+        # The checksum of a window says nothing about the file on the server.
+        if cache.mirrors(entry) if entry else row["window"]:
+            continue
+        record = entry.record if entry else Record(row["url"], row["sha256"], row["bytes"], "")
+        if isinstance(order, Download):
+            asked.append((remotes_of(order)[index], record))
+        elif order.route.by == "file" and "tile" in row:
+            asked.append((remote_of_tile(order, row["tile"]), record))
+    if isinstance(order, Extract):
+        asked = asked[:: 1 + len(asked) // _COMPARED_TILES]
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        return not any(pool.map(lambda pair: is_outdated(pair[0], cache, pair[1]), asked))
+
+
+def fetch_download(order: Download, folder: Path, cache: Cache) -> None:
+    """Fill the folder with the order's files, unpacked."""
+    remotes = remotes_of(order)
+    try:
+        entries = [obtain(remote, cache) for remote in remotes]
+    except FetchError as error:
+        raise InputError(
+            f"{error}\nRun again, correct `url` or `sha256`, or get the file by other means and "
+            "name it with `path` or put it in the folder CENSUSGRID_MIRROR."
+        ) from None
+    with building(folder) as draft:
+        rows = []
+        for remote, entry in zip(remotes, entries, strict=True):
+            if order.unpacks(remote.name):
+                unpack(entry.path, remote.name, draft)
+            else:
+                target = draft / (remote.member or remote.name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(entry.path, target)
+            # Another study may have got a pinned file from another URL.
+            rows.append(row_of(entry) | {"url": str(remote.link), "key": remote.key()})
+        _check_member(order, draft, remotes[0].link)
+        write_provenance(draft, rows)
+
+
+def _in_mirror(remote: Remote, cache: Cache) -> Entry | None:
+    if cache.mirror is None or (remote.sha256 and cache.find(remote.key())):
+        return None
+    return find_in_mirror(cache.mirror, remote.link.url, remote.sha256)
+
+
+def _usable(remote: Remote, entry: Entry) -> bool:
+    checked = remote.sha256 or remote.md5 or entry.record.version
+    return intact(entry) and bool(checked or not flaw_of(entry.path, remote.member))
+
+
+def _check_member(order: Download, folder: Path, link: Link) -> None:
+    if order.member is None or (folder / order.member).exists():
+        return
+    if not glob.glob(order.member, root_dir=folder, recursive=True):  # noqa: PTH207
+        files = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+        raise InputError(f"{link} holds no '{order.member}'. Set `member` to: {listing(files)}.")
+
+
+def unpack(archive: Path, name: str, folder: Path) -> None:
+    """`name` tells the format. Links and devices are left out."""
+    written = 0
+    try:
+        for member, stream in _members(archive, name, folder):
+            path = PurePosixPath(member.replace("\\", "/"))
+            if path.is_absolute() or ".." in path.parts:
+                raise InputError(f"{name} holds '{member}', which lies outside it. Not unpacked.")
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            with stream, (folder / path).open("wb") as file:
+                while chunk := stream.read(_CHUNK_BYTES):
+                    # Only a zip says beforehand how much it holds.
+                    _check_size(name, folder, written, len(chunk))
+                    written += file.write(chunk)
+    except (*DAMAGE, RuntimeError) as error:
+        raise InputError(f"Cannot unpack {name}: {error}.") from None
+
+
+def _check_size(name: str, folder: Path, written: int, more: int) -> None:
+    size = f"{name} unpacks to {(written + more) / 1e9:,.1f} GB or more"
+    if written + more > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"{size}; the limit is {MAX_UNPACKED_BYTES / 1e9:.0f} GB. "
+            "Unpack what the study needs, and name it with `path`."
+        )
+    if more + _SPARE_BYTES > shutil.disk_usage(folder).free:
+        raise InputError(f"{size}, which would fill the disk of {folder}. Free some space.")
+
+
+def _members(
+    archive: Path, name: str, folder: Path
+) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
+    if name.lower().endswith(TARBALLS):
+        with tarfile.open(archive) as tar:
+            for entry in tar:
+                if entry.isfile() and (stream := tar.extractfile(entry)):
+                    yield entry.name, stream
+    elif name.lower().endswith(".gz"):
+        yield name[: -len(".gz")], gzip.open(archive)  # noqa: SIM115
+    else:
+        with zipfile.ZipFile(archive) as zipped:
+            _check_size(name, folder, 0, sum(info.file_size for info in zipped.infolist()))
+            for info in zipped.infolist():
+                if not info.is_dir():
+                    yield info.filename, zipped.open(info)
+
+
+def flaw_of(path: Path, member: str | None) -> str | None:
+    """What is wrong with the file. `member` tells the format of one whose name does not."""
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    # A shapefile's note of its encoding is often empty.
+    if path.suffix.lower() != ".cpg" and (instead := stand_in(head)):
+        return f"{instead}, not the file"
+    for name in [".zip"] * head.startswith(b"PK\3\4") + [path.name, member or ""]:
+        for endings, (kind, is_whole) in _FORMATS.items():
+            if name.lower().endswith(endings):
+                with warnings.catch_warnings(), suppress(*_UNREADABLE):
+                    warnings.simplefilter("ignore")
+                    if is_whole(path):
+                        return None
+                return f"no whole {kind}: the file is cut short, or of another kind"
+    return None
+
+
+def _zip(path: Path) -> bool:
+    # GDAL knows more methods of compression than Python does.
+    with zipfile.ZipFile(path) as archive, suppress(RuntimeError):
+        return archive.testzip() is None
+    return True
+
+
+def _tar(path: Path) -> bool:
+    with tarfile.open(path) as archive:
+        return bool(archive.getmembers())
+
+
+def _gzip(path: Path) -> bool:
+    with gzip.open(path) as stream:
+        return stream.seek(0, 2) > 0
+
+
+def _raster(path: Path) -> bool:
+    import rasterio
+    from rasterio.errors import RasterioError
+
+    from censusgrid.io.geotiff import bounded_cache
+
+    with suppress(RasterioError), bounded_cache(), rasterio.open(path) as raster:
+        for _, window in raster.block_windows(1) if raster.count else []:
+            raster.read(window=window)
+        return True
+    return False
+
+
+def _vectors(path: Path) -> bool:
+    import pyogrio
+
+    from censusgrid.io.ogr import DamageError, read_layer
+
+    with suppress(RuntimeError, DamageError):
+        for layer, _ in pyogrio.list_layers(path):
+            deque(read_layer(str(path), layer), maxlen=0)
+        return True
+    return False
+
+
+def _xml(path: Path) -> bool:
+    # GDAL takes a GML file that is cut short for an empty one. Expat lacks East Asian encodings.
+    with path.open("rb") as file, suppress(ValueError):
+        expat.ParserCreate().ParseFile(file)
+    return True
+
+
+def _workbook(path: Path) -> bool:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with suppress(CalamineError), CalamineWorkbook.from_path(path) as book:
+        return bool(book.sheet_names)
+    return False
+
+
+def _parquet(path: Path) -> bool:
+    from pyarrow import parquet
+
+    return parquet.read_metadata(path) is not None
+
+
+def _shapes(path: Path) -> bool:
+    """The parts of a shapefile arrive one by one, but each states its own length."""
+    with path.open("rb") as file:
+        signature, words = struct.unpack(">i20xi", file.read(28))
+    return bool(signature == 9994 and 2 * words <= path.stat().st_size)
+
+
+def _attributes(path: Path) -> bool:
+    with path.open("rb") as file:
+        rows, header, width = struct.unpack("<4xIHH", file.read(12))
+    return bool(header + rows * width <= path.stat().st_size)
+
+
+_FORMATS: dict[tuple[str, ...], tuple[str, Callable[[Path], bool]]] = {
+    (".zip", ".xlsx", ".xlsm", ".ods", ".kmz"): ("zip archive", _zip),
+    TARBALLS: ("tar archive", _tar),
+    (".gz",): ("gzip file", _gzip),
+    (".tif", ".tiff", ".nc", ".jp2", ".asc"): ("raster", _raster),
+    (".gpkg", ".fgb", ".geojson", ".json", ".geojsonl", ".ndjson"): ("vector file", _vectors),
+    (".gml", ".kml", ".gpx", ".osm"): ("XML file", _xml),
+    (".xls",): ("workbook", _workbook),
+    (".parquet", ".geoparquet", ".pq"): ("Parquet file", _parquet),
+    (".shp", ".shx"): ("part of a shapefile", _shapes),
+    (".dbf",): ("dBase table", _attributes),
+}

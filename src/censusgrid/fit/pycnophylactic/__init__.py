@@ -1,1 +1,0 @@
-"""`pycnophylactic`: Tobler's smoothest surface that keeps every count and is nowhere negative."""

@@ -1,1 +1,0 @@
-"""Global and geographically weighted regressions of density on the means of zones."""

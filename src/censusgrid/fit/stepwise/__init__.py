@@ -1,1 +1,0 @@
-"""Stepwise downscaling (Jin et al. 2023): one regression per resolution."""

@@ -1,0 +1,157 @@
+"""The exact overlap of a raster's pixels with the cells of a frame, in any two projections.
+
+GDAL's `sum` resampling does the same some thirty times slower, and one class at a time.
+"""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+from rasterio.windows import Window
+
+from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.compiling import compiled
+from censusgrid.core.grid import Frame
+from censusgrid.errors import InputError
+from censusgrid.io.rasters import Scene
+
+# Between corners projected this far apart, a straight line errs by less than a metre.
+_KNOT_METRES = 4000
+_NEGLIGIBLE = 1e-10
+
+
+def overlay_totals(scene: Scene, frame: Frame) -> tuple[Floats, Floats]:
+    """Per cell: its part of each pixel's total, and the share of it that has data."""
+    sums, covered = _overlay(scene, frame, 1, None, as_totals=True)
+    return sums[0], covered
+
+
+def overlay_levels(scene: Scene, frame: Frame) -> tuple[Floats, Floats]:
+    """Per cell: each pixel's value times its share of the cell, and the share that has data."""
+    sums, covered = _overlay(scene, frame, 1, None, as_totals=False)
+    return sums[0], covered
+
+
+def overlay_classes(
+    scene: Scene, frame: Frame, classes: int, classify: Callable[[Floats], Ints]
+) -> tuple[Floats, Floats]:
+    """Per cell: its share in each class, and the share that has data. Class -1 is none."""
+    return _overlay(scene, frame, classes, classify, as_totals=False)
+
+
+def _overlay(
+    scene: Scene,
+    frame: Frame,
+    layers: int,
+    classify: Callable[[Floats], Ints] | None,
+    as_totals: bool,
+) -> tuple[Floats, Floats]:
+    sums, covered = np.zeros((layers, *frame.shape)), np.zeros(frame.shape)
+    for window, values in scene.chunks(frame):
+        if as_totals and (lowest := np.fmin.reduce(values, axis=None)) < 0:
+            raise InputError(
+                f"{scene.bands[0][0]} holds the negative count {lowest:g}. "
+                f"If that marks missing data, set `nodata: {lowest:g}`."
+            )
+        if classify is None:
+            layer = np.zeros(values.shape, np.int32)
+        else:
+            layer, values = classify(values).astype(np.int32), values * 0 + 1
+        x, y = _corners(scene, window, frame)
+        _scatter(values.astype(np.float64), layer, x, y, as_totals, sums, covered)
+    return sums, covered
+
+
+def _corners(scene: Scene, window: Window, frame: Frame) -> tuple[Floats, Floats]:
+    """Pixel corners in cells. Knots are fixed in the file, so all frames agree on them."""
+    pixel = abs(scene.transform.determinant) ** 0.5 * (111_000 if scene.geographic else 1)
+    step = int(np.clip(_KNOT_METRES / pixel, 1, 64))
+    rows, columns = (np.arange(start, stop + 1) for start, stop in window.toranges())
+    knot_rows, knot_columns = (
+        np.arange(edges[0] // step, edges[-1] // step + 2) * float(step)
+        for edges in (rows, columns)
+    )
+    x, y = scene.to_map(*np.meshgrid(knot_columns, knot_rows), frame.crs)
+    down, across = (rows - knot_rows[0]) / step, (columns - knot_columns[0]) / step
+    return (
+        _bilinear((x - frame.left) / frame.size, down, across),
+        _bilinear((frame.top - y) / frame.size, down, across),
+    )
+
+
+@compiled
+def _bilinear(knots: Floats, down: Floats, across: Floats) -> Floats:
+    result = np.empty((len(down), len(across)))
+    for row in range(len(down)):
+        upper = int(down[row])
+        for column in range(len(across)):
+            left = int(across[column])
+            v, u = down[row] - upper, across[column] - left
+            above = knots[upper, left] + u * (knots[upper, left + 1] - knots[upper, left])
+            below = knots[upper + 1, left] + u * (
+                knots[upper + 1, left + 1] - knots[upper + 1, left]
+            )
+            result[row, column] = above + v * (below - above)
+    return result
+
+
+@compiled
+def _scatter(
+    values: Floats,
+    layer: Ints,
+    x: Floats,
+    y: Floats,
+    as_totals: bool,
+    sums: Floats,
+    covered: Floats,
+) -> None:
+    height, width = covered.shape
+    previous = np.zeros(width + 1)
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            xs = x[i, j], x[i, j + 1], x[i + 1, j + 1], x[i + 1, j]
+            ys = y[i, j], y[i, j + 1], y[i + 1, j + 1], y[i + 1, j]
+            area = ((xs[2] - xs[0]) * (ys[3] - ys[1]) - (xs[3] - xs[1]) * (ys[2] - ys[0])) / 2
+            west, east, north, south = min(xs), max(xs), min(ys), max(ys)
+            outside = east <= 0 or west >= width or south <= 0 or north >= height
+            if outside or np.isnan(values[i, j]) or not 0 < abs(area) < np.inf:
+                continue
+            amount = values[i, j] / abs(area) if as_totals else values[i, j]
+            first_row, last_row = int(max(north, 0)), int(min(np.ceil(south), height))
+            first_column, last_column = int(max(west, 0)), int(min(np.ceil(east), width))
+            # The overlap with a cell is a double difference of the areas above and left of corners.
+            for row in range(first_row, last_row + 1):
+                strip = 0.0
+                for column in range(first_column, last_column + 1):
+                    if row <= north or column <= west:
+                        corner = 0.0
+                    elif row >= south and column >= east:
+                        corner = abs(area)
+                    else:
+                        corner = abs(_area_before(xs, ys, column, row))
+                    overlap = corner - previous[column] - strip
+                    strip, previous[column] = corner - previous[column], corner
+                    if row > first_row and column > first_column and overlap > _NEGLIGIBLE:
+                        covered[row - 1, column - 1] += overlap
+                        if layer[i, j] >= 0:
+                            sums[layer[i, j], row - 1, column - 1] += amount * overlap
+
+
+@numba.njit(inline="always", error_model="numpy")
+def _area_before(xs: tuple[float, ...], ys: tuple[float, ...], right: int, bottom: int) -> float:
+    """Signed area of the quadrilateral with x < right and y < bottom, by Green's theorem."""
+    area = 0.0
+    for corner in range(4):
+        x0, y0 = xs[corner - 1] - right, ys[corner - 1] - bottom
+        x1, y1 = xs[corner] - right, ys[corner] - bottom
+        top0, top1 = min(y0, 0.0), min(y1, 0.0)
+        if top0 == top1:
+            continue
+        slope = (x1 - x0) / (y1 - y0)
+        a, b = x0 + slope * (top0 - y0), x0 + slope * (top1 - y0)
+        low, high = min(a, b), max(a, b)
+        if high <= 0:
+            area += (top1 - top0) * (a + b) / 2
+        elif low < 0:
+            area += (top1 - top0) * low * low / (2 * (low - high))
+    return area

@@ -1,0 +1,1 @@
+"""Count tables as statistics offices publish them."""

@@ -1,1 +1,0 @@
-"""Stage 5: spread what a fit left unexplained."""

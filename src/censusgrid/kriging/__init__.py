@@ -1,0 +1,1 @@
+"""Ordinary kriging of what a fit has left."""

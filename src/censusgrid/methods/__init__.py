@@ -1,0 +1,1 @@
+"""The methods, and what several of them share."""

@@ -1,0 +1,140 @@
+"""What methods that learn on cells see: two features per layer, on a bounded sample of cells."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by, systematic
+from censusgrid.core.grid import Frame
+from censusgrid.core.threads import in_order
+from censusgrid.covariates.stack import Layer, Stack
+from censusgrid.methods.task import Evidence
+
+# Sums cannot tell a spike from a spread, so these widths cannot be learned.
+_SPARSE_METRES, _NETWORK_METRES = 200, 50
+_NETWORK_SHARE = 0.1
+_PIXEL_SHARE = 0.4
+_CONTEXT_METRES, _CONTEXT_CELLS = 250, (2.5, 5)
+_MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
+_TRUNCATE = 3
+_BAND = 48
+_POOL_CELLS = 200_000
+_MIN_CELLS_PER_ZONE = 120
+_MEMBER_ZONES = 160
+_PATCH_ZONES = 16
+
+
+def blur_cells(layer: Layer, cell_size: float) -> float:
+    """The Gaussian's sigma. Tallies need one, and so do the hard edges of coarse pixels."""
+    if layer.is_tally:
+        is_network = layer.nature == "lines" and layer.nonzero_share > _NETWORK_SHARE
+        metres = _NETWORK_METRES if is_network else _SPARSE_METRES
+        sigma = max(metres / cell_size, _MIN_TALLY_CELLS)
+    elif layer.nature in ("count", "share") and layer.source_metres > 1.5 * cell_size:
+        sigma = _PIXEL_SHARE * layer.source_metres / cell_size
+    else:
+        sigma = 0
+    return min(sigma, _MAX_CELLS)
+
+
+def read_features(
+    covariates: Stack, names: Sequence[str], frame: Frame, cells: Ints, surroundings: bool = True
+) -> Floats:
+    """Row 2i is layer i in the `cells`, and row 2i + 1 its `surroundings`, or else 0."""
+    features = np.zeros((2 * len(names), len(cells)), np.float32)
+    if not features.size:
+        return features
+    own = [blur_cells(covariates.layers[name], frame.size) for name in names]
+    context = float(np.clip(_CONTEXT_METRES / frame.size, *_CONTEXT_CELLS))
+    halo = math.ceil(_TRUNCATE * math.hypot(max(own), context))
+    padded = frame.padded(halo)
+    layers = covariates.read(padded, names)
+    outside = np.isnan(layers[0])
+    layers[:, outside] = 0
+
+    def blurred(values: Floats, sigma: float) -> Floats:
+        if not (sigma and values.any()):
+            return values[halo:-halo, halo:-halo].take(cells)
+        return _blur(values, sigma, halo).take(cells)
+
+    @cache
+    def inside_share(sigma: float) -> Floats | float:
+        return blurred((~outside).astype(np.float32), sigma) if sigma and outside.any() else 1.0
+
+    for index, (layer, sigma) in enumerate(zip(layers, own, strict=True)):
+        for offset, width in enumerate([sigma, math.hypot(sigma, context)][: 1 + surroundings]):
+            features[2 * index + offset] = blurred(layer, width) / inside_share(width)
+    return features
+
+
+def _blur(values: Floats, sigma: float, halo: int) -> Floats:
+    """Drops the halo. Products with a band matrix outrun scipy's filter, and spare its import."""
+    offsets = np.arange(-halo, _BAND + halo) - np.arange(_BAND)[:, None]
+    band = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= _TRUNCATE * sigma + 0.5)
+    band = (band / band[0].sum()).astype(np.float32)
+    for _ in range(2):
+        # Each pass blurs the rows and transposes.
+        result = np.empty((values.shape[1], len(values) - 2 * halo), np.float32)
+        for start in range(0, result.shape[1], _BAND):
+            part = values[start : start + _BAND + 2 * halo]
+            rows = len(part) - 2 * halo
+            np.matmul(part.T, band[:rows, : len(part)].T, out=result[:, start : start + rows])
+        values = result
+    return values
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Sampled cells, sorted by zone."""
+
+    features: Floats
+    zone: Ints
+    share: Floats
+    """The part of its zone's habitable area that a cell stands for."""
+
+
+def nearest(points: Floats, others: Floats, count: int) -> Ints:
+    """For each of a few hundred `points` at most, the closest `others` in order."""
+    squared = (points[:, :1] - others[:, 0]) ** 2 + (points[:, 1:] - others[:, 1]) ** 2
+    return np.argsort(squared, axis=1, kind="stable")[:, :count]
+
+
+def choose_zones(centres: Floats, usable: Bools, random: np.random.Generator) -> Bools:
+    """One member's zones. Of very many, patches: the loss compares a zone with its neighbours."""
+    candidates = np.flatnonzero(usable)
+    if len(candidates) <= _MEMBER_ZONES:
+        return usable
+    seeds = random.choice(candidates, _MEMBER_ZONES // _PATCH_ZONES, replace=False)
+    chosen = np.zeros(len(usable), bool)
+    chosen[candidates[nearest(centres[seeds], centres[candidates], _PATCH_ZONES)]] = True
+    return chosen
+
+
+def draw_pool(
+    evidence: Evidence,
+    read: Callable[[Frame, Ints], Floats],
+    wanted: Bools,
+    seed: int,
+    threads: int,
+    per_zone: float | None = None,
+) -> Pool:
+    """About equally many cells from each wanted zone, with the features that `read` gives."""
+    partition, zones = evidence.partition, evidence.known_counts.training
+    per_zone = per_zone or max(_POOL_CELLS / wanted.sum(), _MIN_CELLS_PER_ZONE)
+    per_area = ratio(per_zone * wanted, zones.sums(partition.unit_habitable))
+
+    def of_window(window: int) -> tuple[Floats, Ints, Floats]:
+        pieces, random = partition.pieces(window), np.random.default_rng([seed, window])
+        zone = zones.of_unit[pieces.unit]
+        order = np.argsort(zone, kind="stable")
+        drawn, stands_for = systematic(order, pieces.habitable * per_area[zone], random)
+        features = read(pieces.frame, pieces.cell[drawn])
+        return features, zone[drawn], pieces.habitable[drawn] * stands_for
+
+    parts = zip(*in_order(of_window, partition.grid.windows, threads), strict=True)
+    features, zone, area = (np.concatenate(part, axis=-1) for part in parts)
+    order = np.argsort(zone, kind="stable")
+    return Pool(features.take(order, axis=1), zone[order], (area / sum_by(zone, area)[zone])[order])

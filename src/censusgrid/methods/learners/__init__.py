@@ -1,0 +1,1 @@
+"""Methods that learn log density from the mean covariates of zones."""

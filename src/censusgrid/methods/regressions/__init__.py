@@ -1,0 +1,1 @@
+"""Linear regressions on zones, global or geographically weighted."""

@@ -1,0 +1,1 @@
+"""Downscaling one resolution at a time."""

@@ -1,0 +1,90 @@
+"""What a method is given and must return, and how any method's fit and model are run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from censusgrid.allocate import sample_weights, with_unit_trend, with_unit_weights
+from censusgrid.census.pieces import Partition
+from censusgrid.census.zones import KnownCounts
+from censusgrid.config.methods import Method, method_for
+from censusgrid.core.arrays import Arrays
+from censusgrid.core.store import Windowed
+from censusgrid.core.threads import Lazy, serial_algebra
+from censusgrid.covariates.stack import Stack
+from censusgrid.methods.findings import Diagnosis, Findings
+
+if TYPE_CHECKING:
+    from censusgrid.config.methods import TrainingGrid
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One year, as far as a method may see it."""
+
+    partition: Partition
+    covariates: Stack
+    known_counts: KnownCounts
+    summaries: Windowed
+    """For stepwise methods: covariates per unit and per coarse piece."""
+    coarser: Windowed
+    """For stepwise methods after their first step: the counts of the step before."""
+
+
+class Model(Protocol):
+    def predict(self, evidence: Evidence, window: int) -> Arrays:
+        """`density` per piece; after a first step also `residual` per coarser cell."""
+
+
+@dataclass(frozen=True)
+class Task:
+    years: Mapping[int, Evidence]
+    resolution: int
+    settings: Any
+    """The section of the config that the registry names, or a scikit-learn regressor."""
+    seed: int = 0
+    threads: int = 1
+    previous: Findings | None = None
+    training_grid: "TrainingGrid | None" = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    models: dict[int, Model]
+    findings: Findings
+
+
+def year_by_year(task: Task, fit_year: Callable[[Task, int], tuple[Model, Diagnosis]]) -> Fit:
+    """For a method that learns each year by itself."""
+    fits = {year: fit_year(task, year) for year in task.years}
+    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
+    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+
+
+def fit(method: Method | str, task: Task) -> Fit:
+    kind = method_for(method)
+    learn = getattr(import_module(str(kind.module)), str(kind.entry).partition(":")[2])
+    with serial_algebra():
+        return learn(task)
+
+
+def predict(
+    method: Method | str, model: Model, evidence: Evidence, resolution: int, windows: Sequence[int]
+) -> Lazy[int, Arrays]:
+    residuals = method_for(method).residuals
+
+    def of_window(window: int) -> Arrays:
+        arrays = model.predict(evidence, window)
+        arrays = {name: values.astype(np.float32) for name, values in arrays.items()}
+        pieces = evidence.partition.pieces(window, resolution)
+        arrays = with_unit_trend(arrays, pieces)
+        if residuals == "difference":
+            return arrays
+        if residuals == "ratio":
+            return {**arrays, **sample_weights(arrays["density"], pieces, window)}
+        return with_unit_weights(arrays, pieces)
+
+    return Lazy(of_window, windows)

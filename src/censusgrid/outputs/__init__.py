@@ -1,0 +1,1 @@
+"""The grids, tables and exports of a run."""

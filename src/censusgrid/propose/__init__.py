@@ -1,1 +1,0 @@
-"""`censusgrid init`: a first config, from a look at the boundaries and the counts."""

@@ -1,1 +1,0 @@
-"""Stage 8: what people read after a run."""

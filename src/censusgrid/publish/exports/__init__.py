@@ -1,1 +1,0 @@
-"""Whole-person grids, and tables of their inhabited cells."""

@@ -1,1 +1,0 @@
-"""Stage 1: read the files that users bring."""

@@ -1,0 +1,1 @@
+"""Score grids on hidden counts and on true ones."""

@@ -4,6 +4,7 @@ import pytest
 
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
+from censusgrid.steps.preparing import reading
 
 CENSUS = """
 census:
@@ -110,3 +111,12 @@ def test_a_wrong_setting_gets_one_line_that_starts_with_its_key(tmp_path, additi
 def test_a_file_that_is_no_config_is_refused(tmp_path, text, complaint):
     with pytest.raises(InputError, match=complaint):
         load(tmp_path, text)
+
+
+def test_a_section_that_still_has_years_reaches_no_step(tmp_path):
+    counts = {"value": "p", "breakdowns": {"sex": {"f": {2020: "f20"}, "m": {2020: "m20"}}}}
+    census = {"boundaries": "u.gpkg", "levels": [{"name": "street", "id": "id", "counts": counts}]}
+    study = load_study([], {"census": census, "years": 2020}, tmp_path)
+    with pytest.raises(TypeError, match=r"Census.levels.counts.breakdowns.sex.groups.f, .* years"):
+        reading(None, study.census)
+    study.census.at(2020).check_one_year()

@@ -12,7 +12,6 @@ import shapely
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import Hierarchy, Tier
 from censusgrid.config.census import Boundaries, Outline
-from censusgrid.config.fields import undated
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.arrays import Floats, Ints, sum_by
 from censusgrid.core.coverage import Shapes, polygonal
@@ -37,7 +36,7 @@ class Units:
 
 
 def read_rows(spec: Boundaries) -> gpd.GeoDataFrame:
-    return chosen_rows(undated(spec.boundaries), spec)
+    return chosen_rows(spec.boundaries, spec)
 
 
 def chosen_rows(sources: Sequence[Vectors], spec: FileOptions) -> gpd.GeoDataFrame:
@@ -105,7 +104,7 @@ def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes
 def build_units(rows: gpd.GeoDataFrame, outline: Outline, crs: str, threads: int = 1) -> Units:
     """Units are numbered by id, so the order of the rows does not matter."""
     source = rows.attrs["source"]
-    ids = [row_ids(rows, undated(level.id)) for level in outline.levels]
+    ids = [row_ids(rows, level.id) for level in outline.levels]
     unit_of_row, unit_ids = pd.factorize(ids[-1], sort=True)
     first_row = np.unique(unit_of_row, return_index=True)[1]
     tiers = []
@@ -114,7 +113,7 @@ def build_units(rows: gpd.GeoDataFrame, outline: Outline, crs: str, threads: int
             parents = ids[index - 1].groupby(ids[index]).nunique()
             if len(split := parents.index[parents > 1]):
                 above = outline.levels[index - 1]
-                joined = ", ".join([*undated(above.id), *undated(level.id)])
+                joined = ", ".join([*above.id, *level.id])
                 raise InputError(
                     f"{source}: the {level.name} ids {listing(split)} occur in more than one "
                     f"{above.name}. Levels run from coarse to fine. If these are namesakes, "

@@ -9,7 +9,6 @@ from censusgrid.census.breakdowns import StatedGroups, reconcile_groups, totals_
 from censusgrid.census.reconcile import reconcile
 from censusgrid.census.zones import Hierarchy, YearCounts
 from censusgrid.config.census import Census, Counts, LevelCounts
-from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats
 from censusgrid.errors import InputError
 from censusgrid.io.tables.counts import read_counts, read_groups
@@ -33,7 +32,7 @@ def read_year(
     for level, tier in zip(census.levels, hierarchy.tiers, strict=True):
         values, groups = np.full(len(tier.ids), np.nan), {}
         if spec := level.counts_in(year):
-            table = year, tier.ids, rows, undated(level.at(year).id)
+            table = year, tier.ids, rows, level.at(year).id
             values, remarks = counts_by_id(spec, *table)
             notes += remarks
             groups = {name: _groups(spec, name, table, notes) for name in spec.breakdowns}

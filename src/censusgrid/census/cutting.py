@@ -9,7 +9,6 @@ import shapely
 from numpy.typing import NDArray
 
 from censusgrid.census.polygons import Polygons
-from censusgrid.config.fields import undated
 from censusgrid.config.sources import Mask
 from censusgrid.core.arrays import Arrays, Floats, Ints, sum_by
 from censusgrid.core.coverage import coverage, polygonal
@@ -95,7 +94,7 @@ def open_mask(
     held: "gpd.GeoDataFrame | None" = None,
 ) -> tuple[Habitable, list[str]]:
     """With notes, which are the same whatever the `windows`. `held` replaces the files."""
-    if held is None and not is_vector(undated(spec.path)[0]):
+    if held is None and not is_vector(spec.path[0]):
         return _raster_mask(spec, grid), []
     if spec.values is not None:
         raise InputError("mask.values is for rasters. Choose polygons with `where`.")

@@ -18,7 +18,7 @@ from censusgrid.config.covariates import (
     DistanceCovariate,
 )
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Section, nearest_year, order_of, undated
+from censusgrid.config.fields import Section, nearest_year, order_of
 from censusgrid.config.sources import Mask, Source
 from censusgrid.config.study import Study
 from censusgrid.core.coverage import Shapes
@@ -142,13 +142,13 @@ class _Checks:
 def _open(section: Section, grid: Grid) -> None:
     """Read headers and first rows only."""
     if isinstance(section, UnitsReference):
-        next(read_batches(undated(section.boundaries), section), None)
+        next(read_batches(section.boundaries, section), None)
     elif isinstance(section, Source) and not _is_read_as_vector(section):
         open_scenes(section, grid.extent())
     elif isinstance(section, Source):
-        batch = next(read_batches(undated(section.path), section), None)
+        batch = next(read_batches(section.path, section), None)
         if batch is not None:
-            Selection(undated(section.path), section).of(batch)
+            Selection(section.path, section).of(batch)
             if field := getattr(section, "field", None):
                 column(batch, field, batch.attrs["source"])
     for _, value in section:
@@ -161,7 +161,7 @@ def _open(section: Section, grid: Grid) -> None:
 def _is_read_as_vector(section: Source) -> bool:
     """As a run decides it, so that a file of the wrong sort for its `kind` fails here too."""
     if isinstance(section, Mask | Classified) and not isinstance(section, _OnlyVectors):
-        return is_vector(undated(section.path)[0])
+        return is_vector(section.path[0])
     return isinstance(section, _OnlyVectors)
 
 

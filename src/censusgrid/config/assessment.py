@@ -26,10 +26,10 @@ class GridReference(Source):
     kind: Literal["grid"]
 
     def covers(self, year: int) -> bool:
-        return not isinstance(self.path, dict) or year in self.path
+        return not self.is_dated() or year in self.by_year("path")
 
     def is_dated(self) -> bool:
-        return isinstance(self.path, dict)
+        return bool(self.by_year("path"))
 
     def settled(self, years: list[int], read: YearsReader) -> Self:
         return self

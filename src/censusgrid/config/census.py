@@ -89,11 +89,11 @@ class Counts(Downloadable):
 
 
 def census_years(counts: Counts) -> set[int]:
-    return {year for key in (counts.path, counts.value) if isinstance(key, dict) for year in key}
+    return {*counts.by_year("path"), *counts.by_year("value")}
 
 
 def covers(counts: Counts, year: int) -> bool:
-    return all(year in key for key in (counts.path, counts.value) if isinstance(key, dict))
+    return all(year in years for years in map(counts.by_year, ("path", "value")) if years)
 
 
 def _fit_for_metadata(name: str) -> str:
@@ -137,20 +137,20 @@ class Breakdown(Counts):
     def _check_groups(self) -> Self:
         if self.by and not self.value:
             raise ValueError("with `by`, set `value` to the column of counts")
-        if len({frozenset(each) for each in self.groups.values() if isinstance(each, dict)}) > 1:
+        if len(set(map(frozenset, self.dated_groups().values()))) > 1:
             raise ValueError("groups that are given by year all need the same years")
         return self
 
     def covers(self, year: int) -> bool:
-        dated = (each for each in self.groups.values() if isinstance(each, dict))
-        return covers(self, year) and all(year in each for each in dated)
+        return covers(self, year) and all(year in each for each in self.dated_groups().values())
+
+    def dated_groups(self) -> dict[str, dict[int, list[str]]]:
+        groups: dict[str, Any] = self.groups
+        return {name: each for name, each in groups.items() if isinstance(each, dict)}
 
     def columns(self, year: int) -> dict[str, list[str]]:
         """By group. With `by`, they are values of that column."""
-        return {
-            name: each[year] if isinstance(each, dict) else each
-            for name, each in self.groups.items()
-        }
+        return self.groups | {name: each[year] for name, each in self.dated_groups().items()}
 
 
 class LevelCounts(Counts):
@@ -176,9 +176,7 @@ class LevelCounts(Counts):
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         for name, breakdown in self.breakdowns.items():
-            years = {
-                y for each in breakdown.groups.values() if isinstance(each, dict) for y in each
-            }
+            years = {year for each in breakdown.dated_groups().values() for year in each}
             if stray := sorted(year for year in years if not covers(self, year)):
                 raise ValueError(f"breakdowns.{name}: this level has no counts in {listing(stray)}")
             for year in years or {0}:

@@ -118,9 +118,9 @@ class Downloadable(Section):
     def _order_url(self, info: ValidationInfo) -> Self:
         if self.url is None or getattr(self, self.files_key) != _PENDING:
             return self
-        years = set(self.url) if isinstance(self.url, dict) else set()
+        years = set(self.by_year("url"))
         # One member may serve every year, but one checksum cannot.
-        dated = [self.sha256, self.member if isinstance(self.member, dict) else None]
+        dated = [self.sha256, self.by_year("member")]
         if any(key and set(key if isinstance(key, dict) else ()) != years for key in dated):
             raise ValueError("`sha256` and `member` need the same years as `url`")
         by_year = {year: self.at(year)._ordered(info) for year in sorted(years)}

@@ -2,9 +2,9 @@
 
 import glob
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -36,16 +36,23 @@ class Section(BaseModel):
         defer_build=True,
     )
 
-    def _dated_fields(self) -> dict[str, dict[int, Any]]:
-        return {
-            name: value
-            for name, value in self
-            if isinstance(value, dict) and value and all(isinstance(key, int) for key in value)
-        }
+    def by_year(self, key: str) -> dict[int, Any]:
+        """What a key holds for each year. Empty if it has one value for all."""
+        value = getattr(self, key)
+        is_dated = isinstance(value, dict) and all(isinstance(year, int) for year in value)
+        return value if is_dated else {}
+
+    def in_any_year(self, key: str) -> list[Any]:
+        return list(self.by_year(key).values()) or [getattr(self, key)]
 
     def dates(self) -> set[int]:
         """The years that this section's own keys name."""
-        return {year for by_year in self._dated_fields().values() for year in by_year}
+        return {year for key, _ in self for year in self.by_year(key)}
+
+    def check_one_year(self) -> None:
+        """The library takes every key for one value, so it gets a section only after `at`."""
+        if dated := sorted(set(_dated_keys(self, type(self).__name__))):
+            raise TypeError(f"{', '.join(dated)} still has years: choose one with .at(year)")
 
     def files(self) -> list[str]:
         """The files that this section and those within it name, for any year."""
@@ -96,23 +103,23 @@ class Section(BaseModel):
 
     def at(self, year: int) -> Self:
         """This section with each mapping from years replaced by its entry nearest to `year`."""
-        chosen = {
-            name: by_year[nearest_year(set(by_year), year)]
-            for name, by_year in self._dated_fields().items()
-        }
+        dated = {key: by_year for key, _ in self if (by_year := self.by_year(key))}
+        chosen = {key: each[nearest_year(set(each), year)] for key, each in dated.items()}
         return self.model_copy(update=chosen)
+
+
+def _dated_keys(value: Any, place: str) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _dated_keys(each, place)
+    elif isinstance(value, Section | dict):
+        for key, each in dict(value).items():
+            yield from [place] if isinstance(key, int) else _dated_keys(each, f"{place}.{key}")
 
 
 def nearest_year(years: set[int], year: int) -> int:
     """Ties go to the earlier year."""
     return min(sorted(years), key=lambda candidate: abs(candidate - year))
-
-
-def undated(value: T | Mapping[int, T]) -> T:
-    """The value of a key once `Section.at` has chosen a year."""
-    if isinstance(value, Mapping):
-        raise TypeError("choose a year with .at(year) first")
-    return value
 
 
 def _as_list(value: Any) -> Any:
@@ -170,10 +177,15 @@ def _shape(value: Any) -> str:
 
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 
-Yearly = Annotated[
-    Annotated[T, Tag("(one)")] | Annotated[dict[int, T], Field(min_length=1), Tag("(by year)")],
-    Discriminator(_shape),
-]
+# A config may give such a key by year, but all code outside this package gets one year's section,
+# so its type is the one value. The years are read with `Section.by_year`.
+if TYPE_CHECKING:
+    Yearly = Annotated[T, "by year"]
+else:
+    Yearly = Annotated[
+        Annotated[T, Tag("(one)")] | Annotated[dict[int, T], Field(min_length=1), Tag("(by year)")],
+        Discriminator(_shape),
+    ]
 
 Files = Annotated[
     list[str],

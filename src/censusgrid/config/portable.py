@@ -99,7 +99,7 @@ class Portable:
     @cached_property
     def _urls(self) -> dict[str, str]:
         """What stands for each URL of the config."""
-        by_input = {key: _lists(section.url) for key, section in readers(self.study)}
+        by_input = {key: _lists(section, "url") for key, section in readers(self.study)}
         allowed = (by_input.get(key, []) for key in self.study.publication.public_urls)
         stated = {url: _without_login(url) for lists in allowed for each in lists for url in each}
         numbers = count(1)
@@ -185,12 +185,12 @@ def _stated(section: Section) -> dict[str, Any]:
     return keys
 
 
-def _lists(yearly: list[str] | dict[int, list[str]] | None) -> list[list[str]]:
-    return list(yearly.values()) if isinstance(yearly, dict) else [yearly or []]
+def _lists(section: Section, key: str) -> list[list[str]]:
+    return [each or [] for each in section.in_any_year(key)]
 
 
 def _paths(section: Downloadable) -> list[str]:
-    return [path for each in _lists(getattr(section, section.files_key)) for path in each]
+    return [path for each in _lists(section, section.files_key) for path in each]
 
 
 def readers(value: Any, *keys: str) -> Iterator[tuple[str, Downloadable]]:

@@ -102,7 +102,7 @@ class Source(FileOptions):
             return path
         if Path(path).suffix.lower() in _WITH_VARIABLES and not self.quality.in_place_of:
             return path
-        layers = self.layer.values() if isinstance(self.layer, dict) else [self.layer or ""]
+        layers = [layer or "" for layer in self.in_any_year("layer")]
         word = self.quality.in_place_of or re.compile("|".join(map(re.escape, layers)))
         name = Path(path).name
         if not (found := list(word.finditer(name))):
@@ -117,8 +117,7 @@ class Source(FileOptions):
         files = super().files()
         if self.quality is None:
             return files
-        lists = self.path.values() if isinstance(self.path, dict) else [self.path]
-        flags = [self.flags_file(path) for paths in lists for path in paths]
+        flags = [self.flags_file(path) for paths in self.in_any_year("path") for path in paths]
         return list(dict.fromkeys(files + flags))
 
 

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from censusgrid.config.covariates import Classified
-from censusgrid.config.fields import undated
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import matches, suggestion
 
@@ -13,7 +12,7 @@ MAX_CLASSES = 64
 def check_class_count(values: list[str], spec: Classified) -> None:
     if len(values) > MAX_CLASSES:
         raise InputError(
-            f"{listing(undated(spec.path))} has more than {MAX_CLASSES} distinct values "
+            f"{listing(spec.path)} has more than {MAX_CLASSES} distinct values "
             f"({listing(values, 5)}). Group those that matter under `classes`."
         )
 
@@ -22,7 +21,7 @@ def feature_classes(
     spec: Classified, codes: dict[str, int]
 ) -> tuple[dict[str, list[int]], list[str]]:
     """The codes in each layer, and notes on listed values that no feature has."""
-    source = listing(undated(spec.path))
+    source = listing(spec.path)
     if spec.field is None:
         if spec.classes:
             raise InputError(f"Set `field` to the column of {source} that holds the classes.")

@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from censusgrid.config.covariates import Classified, DensityCovariate, DistanceCovariate
-from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Frame, Grid
@@ -39,7 +38,7 @@ def draw_density(
             part,
             grid,
             wanted,
-            undated(part.field),
+            part.field,
             halo + margin,
             held=held if part is spec else None,
         )
@@ -50,7 +49,7 @@ def draw_density(
     names = list(dict.fromkeys(name for _, classes in sources for name in classes))
     if "" in names and len(names) > 1:
         raise InputError(
-            f"Some sources of {listing(undated(spec.path))} have classes and some have none. "
+            f"Some sources of {listing(spec.path)} have classes and some have none. "
             "Give each source under `merge` a `field` and `classes` of its own, or give none any."
         )
     are_points = wanted == ["points"]
@@ -109,7 +108,7 @@ def draw_distance(
 ) -> Renderer:
     wanted: list[Geometry] = [spec.geometry] if spec.geometry else ["points", "lines", "polygons"]
     halo = math.ceil(spec.limit / grid.finest)
-    features = Features(spec, grid, wanted, undated(spec.field), halo, held=held)
+    features = Features(spec, grid, wanted, spec.field, halo, held=held)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:

@@ -10,7 +10,6 @@ import pandas as pd
 import shapely
 
 from censusgrid.config.covariates import BuildingsCovariate, ClassesCovariate
-from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats, ratio, sum_by
 from censusgrid.core.coverage import Shapes, coverage
 from censusgrid.core.grid import Frame, Grid
@@ -30,7 +29,7 @@ _TALLEST_METRES = 1000
 def draw_classes(
     spec: ClassesCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
 ) -> Renderer:
-    features = Features(spec, grid, ["polygons"], undated(spec.field), held=held)
+    features = Features(spec, grid, ["polygons"], spec.field, held=held)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:
@@ -84,9 +83,7 @@ class _Heights:
         known = {height: number for height, number in sorted(self._tally.items()) if height}
         if not known:
             columns = listing(filter(None, [self._spec.height, self._spec.floors]))
-            raise InputError(
-                f"{listing(undated(self._spec.path))} has no positive number in {columns}."
-            )
+            raise InputError(f"{listing(self._spec.path)} has no positive number in {columns}.")
         median = np.quantile(list(known), 0.5, weights=list(known.values()), method="inverted_cdf")
         default = self._spec.default_height or median / 10
         metres = np.array([int(text) / 10 or default for text in values])
@@ -97,7 +94,7 @@ class _Heights:
     def decimetres(self, batch: gpd.GeoDataFrame) -> pd.Series:
         """Whole numbers, and 0 where the height is unknown."""
         spec, metres = self._spec, pd.Series(np.nan, batch.index)
-        for name, factor in (undated(spec.height), 1), (undated(spec.floors), spec.floor_height):
+        for name, factor in (spec.height, 1), (spec.floors, spec.floor_height):
             if name is not None:
                 stated = factor * _numbers(column(batch, name, batch.attrs["source"]))
                 metres = metres.fillna(stated.where(stated.between(0.1, _TALLEST_METRES)))

@@ -17,7 +17,6 @@ from shapely.geometry import shape
 
 from censusgrid.config.catalogue import DataverseRoute, Extract, GeofabrikRoute
 from censusgrid.config.downloads import Download, file_name, public
-from censusgrid.config.fields import undated
 from censusgrid.download.area import Area, holds_units, tiles_under
 from censusgrid.download.cache import (
     Cache,
@@ -206,7 +205,7 @@ def locate(extract: Extract, area: Area, cache: Cache) -> tuple[list[Remote], li
             case "geofabrik":
                 return geofabrik_remotes(route, extract.year, extract.region, area, cache)
     except KeyError as error:
-        raise FetchError(f"{public(undated(route.url))} does not supply {error}.") from None
+        raise FetchError(f"{public(route.url)} does not supply {error}.") from None
 
 
 def _dataverse(route: DataverseRoute, year: int | None, cache: Cache) -> Remote:
@@ -275,7 +274,7 @@ def availability(order: Download | Extract, area: Area | None, cache: Cache) -> 
                 raise NotCachedError
             remotes, notes = locate(order, area, cache)
         except NotCachedError:
-            return f"to download, from {public(undated(order.route.url))}{terms}"
+            return f"to download, from {public(order.route.url)}{terms}"
     lacking = [
         remote
         for remote in remotes

@@ -15,7 +15,6 @@ import pandas as pd
 import pyproj
 import shapely
 
-from censusgrid.config.fields import undated
 from censusgrid.config.sources import FileOptions, Source
 from censusgrid.core.arrays import Bools, Floats, Ints
 from censusgrid.core.coverage import Shapes, clipped
@@ -67,7 +66,7 @@ class Features:
         self._found: Counter[Geometry] = Counter()
         self._repairs = self._shapeless = 0
 
-        sources: Sequence[Vectors] = undated(source.path) if held is None else [held]
+        sources: Sequence[Vectors] = source.path if held is None else [held]
         paths, sides = list(map(name_of, sources)), np.zeros(4, bool)
         self._selection = Selection(sources, source)
         for batch in read_batches(sources, source):

@@ -19,7 +19,6 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
-from censusgrid.config.fields import undated
 from censusgrid.config.sources import Mask, Source
 from censusgrid.core.arrays import Bools, Floats
 from censusgrid.core.formats import is_hdf
@@ -114,7 +113,7 @@ class Scene:
     def read_date(self, date: int, window: Window) -> Floats:
         """One of `bands`. A subclass may work it out in another way."""
         source, (path, band) = self.source, self.bands[date]
-        stored = _stored(path, undated(source.layer), band, window)
+        stored = _stored(path, source.layer, band, window)
         values = stored.values.astype(np.result_type(stored.values.dtype, np.float32))
         missing = stored.gaps | ~(np.abs(values) < _ABSURD)
         if source.nodata is not None:
@@ -163,11 +162,11 @@ def open_scenes(source: Source, extent: Frame) -> list[Scene]:
     """The scenes that reach the study."""
     # rasterio silences this for its own in-memory rasters, but not safely across threads.
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-    paths, band = undated(source.path), undated(source.band)
+    paths, band = source.path, source.band
     by_lattice: dict[tuple[Any, ...], list[tuple[str, int]]] = defaultdict(list)
     for path in paths:
         _refuse_cut_short(path)
-        with open_raster(path, undated(source.layer)) as raster:
+        with open_raster(path, source.layer) as raster:
             if band is not None and band not in raster.indexes:
                 raise InputError(f"{path} has {raster.count} bands, so there is no band {band}.")
             crs = checked_crs(source.crs or raster.crs, raster.bounds, path).to_wkt()

@@ -23,7 +23,6 @@ import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from censusgrid.config.fields import undated
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.formats import is_csv, is_parquet, is_pbf, is_table, is_vector
@@ -91,7 +90,7 @@ def stated_rows(path: Vectors, options: FileOptions) -> int:
     if is_parquet(path):
         return int(pq.read_metadata(path).num_rows)
     if Path(path).suffix.lower() in _WITH_ROW_COUNT:
-        return max(int(pyogrio.read_info(path, layer=undated(options.layer))["features"]), 0)
+        return max(int(pyogrio.read_info(path, layer=options.layer)["features"]), 0)
     return 0
 
 
@@ -138,7 +137,7 @@ def _index_as_columns(features: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def _file(path: str, options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
-    layer = undated(options.layer)
+    layer = options.layer
     try:
         with _unpacked(path, layer) as plain:
             if is_csv(plain):

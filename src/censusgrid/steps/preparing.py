@@ -123,9 +123,10 @@ def own_file(plan: Plan, path: str) -> Output | OwnFile:
 
 
 def reading(plan: Plan, section: Section | None) -> Built | None:
-    """Settings whose files the step reads."""
+    """One year's settings, whose files the step reads."""
     if section is None:
         return None
+    section.check_one_year()
     own = [own_file(plan, path) for path in section.own_files()]
     return Built(_located, section, fetched(plan, section), own)
 

@@ -16,7 +16,6 @@ from censusgrid.census.boundaries import read_rows, row_ids, row_shapes
 from censusgrid.census.counts import counts_by_id
 from censusgrid.census.pieces import Partition, Pieces
 from censusgrid.config.assessment import GridReference, Reference, UnitsReference
-from censusgrid.config.fields import undated
 from censusgrid.config.methods import TrainingGrid
 from censusgrid.core.arrays import Bools, Floats, Ints, block_sum, sum_by
 from censusgrid.core.coverage import Shapes
@@ -117,7 +116,7 @@ def score_on_grid(
 
     A cell that one of the grids lacks is left out for all.
     """
-    grid, source = partition.grid, listing(undated(spec.path))
+    grid, source = partition.grid, listing(spec.path)
     scenes = open_scenes(spec, grid.extent())
     pixel = scenes[0].pixel_metres(grid.extent())
     sizes = [size for size in grid.resolutions if size > 0.9 * pixel]
@@ -167,10 +166,10 @@ def score_on_units(
     So is, for all the grids, one that has a cell which some of them lack.
     """
     rows = read_rows(spec)
-    ids = row_ids(rows, undated(spec.id))
+    ids = row_ids(rows, spec.id)
     shapes, _ = row_shapes(rows, ids, grid.crs)
     unit, names = pd.factorize(ids)
-    truth, _ = counts_by_id(spec.counts, year, list(names), rows, undated(spec.id))
+    truth, _ = counts_by_id(spec.counts, year, list(names), rows, spec.id)
     tree = shapely.STRtree(shapes)
 
     sums: dict[tuple[str, int], Floats] = defaultdict(lambda: np.zeros(len(names) + 1))

@@ -26,7 +26,6 @@ from censusgrid.commands.init.joining import (
     question,
 )
 from censusgrid.config.census import Boundaries, Counts
-from censusgrid.config.fields import undated
 from censusgrid.config.study import Study
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import as_text, column
@@ -252,7 +251,7 @@ def _trial(text: str, folder: Path, rows: gpd.GeoDataFrame) -> list[str]:
     """A line for each year's total."""
     study = Study.model_validate(YAML(typ="safe", pure=True).load(text), context={"folder": folder})
     level, lines = study.census.levels[-1], []
-    columns = undated(level.id)
+    columns = level.id
     ids = sorted(set(row_ids(rows, columns)))
     for year in study.years:
         if spec := level.counts_in(year):

@@ -10,7 +10,6 @@ from numbers import Real
 from typing import NamedTuple
 
 from censusgrid.config.census import Counts
-from censusgrid.config.fields import undated
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import comparable, folded, suggestion, text_of
 from censusgrid.io.tables.rows import Row
@@ -115,8 +114,8 @@ def _row_ids(rows: Sequence[Row], units: IdIndex, spec: Counts, notes: list[str]
     codes = [row.id_parts for row in rows]
     if not codes:
         return []
-    pattern = undated(spec.id_pattern)
-    widths = undated(spec.id_widths) or _lost_widths(rows, units, pattern)
+    pattern = spec.id_pattern
+    widths = spec.id_widths or _lost_widths(rows, units, pattern)
     if len(widths) != len(codes[0]):
         raise InputError(
             f"{rows[0].table.source}: `id_widths` needs one number for each `id` column, "
@@ -210,8 +209,8 @@ class CountReader:
     """Reads counts with the configured decimal mark, or the one that a file's counts show."""
 
     def __init__(self, spec: Counts, rows_of_units: Sequence[Row]) -> None:
-        self._column = undated(spec.value)
-        self._decimal = undated(spec.decimal)
+        self._column = spec.value
+        self._decimal = spec.decimal
         self._dash = 0.0 if spec.dash == "zero" else None
         self._unknown = {comparable(folded(value)) for value in spec.unknown_values or []}
         self._marks_shown: dict[str, set[str]] = defaultdict(set)

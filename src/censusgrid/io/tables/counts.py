@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from censusgrid.config.census import Breakdown, Counts, RepeatRule
-from censusgrid.config.fields import undated
 from censusgrid.core.arrays import Floats, Ints, sum_by
 from censusgrid.errors import InputError, listing
 from censusgrid.io.tables.cells import CountReader, assign_units
@@ -40,7 +39,7 @@ def read_counts(
     """
     notes: list[str] = []
     units = list(dict.fromkeys(unit_ids))
-    id_columns = undated(spec.id) if spec.id else level_id
+    id_columns = spec.id if spec.id else level_id
     tables = tables or read_tables(spec, id_columns, boundaries)
     source = sources(tables)
 
@@ -73,11 +72,11 @@ def read_counts(
 def read_tables(
     spec: Counts, id_columns: Sequence[str], boundaries: pd.DataFrame, further: Sequence[str] = ()
 ) -> list[Table]:
-    named = [*id_columns, undated(spec.value), undated(spec.year), *spec.where, *further]
+    named = [*id_columns, spec.value, spec.year, *spec.where, *further]
     names = list(dict.fromkeys(name for name in named if name is not None))
     if spec.path is None:
-        return [frame_table("The boundary file", boundaries, names, undated(spec.value))]
-    return [read_table(Path(path), names, spec) for path in undated(spec.path)]
+        return [frame_table("The boundary file", boundaries, names, spec.value)]
+    return [read_table(Path(path), names, spec) for path in spec.path]
 
 
 def _repeat_rule(spec: Counts) -> RepeatRule:
@@ -109,7 +108,7 @@ def read_groups(
     spec: Breakdown, year: int, ids: list[str], rows: pd.DataFrame, level_id: Sequence[str]
 ) -> tuple[Floats, list[str]]:
     """A row per id and a column per group, NaN where unknown, and notes on the first group."""
-    by, groups = undated(spec.by), spec.columns(year)
+    by, groups = spec.by, spec.columns(year)
 
     def reading(part: str) -> Breakdown:
         return spec.model_copy(
@@ -117,7 +116,7 @@ def read_groups(
         )
 
     first, *others = parts = [part for each in groups.values() for part in each]
-    id_columns = undated(spec.id) if spec.id else level_id
+    id_columns = spec.id if spec.id else level_id
     tables = read_tables(reading(first), id_columns, rows, further=[] if by else parts)
 
     def in_full(part: str) -> tuple[Floats, list[str]]:
@@ -161,7 +160,7 @@ def _values(tables: Sequence[Table], rows: Sequence[Row], spec: Breakdown) -> Fl
     """The rows' counts under `spec.value`. Groups repeat small numbers, so each is read once."""
     numbers = [row.number for row in rows]
     stored = {
-        table.source: table.cells[undated(spec.value)][table.cells.index.isin(numbers)].to_dict()
+        table.source: table.cells[spec.value][table.cells.index.isin(numbers)].to_dict()
         for table in tables
     }
     cells = [(row.table.source, repr(stored[row.table.source][row.number])) for row in rows]

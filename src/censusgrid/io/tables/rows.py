@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from censusgrid.config.census import Counts
-from censusgrid.config.fields import Where, undated
+from censusgrid.config.fields import Where
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import as_text, folded, matches, suggestion, text_of
 from censusgrid.io.tables.sheets import Line, Table, cell_text, read_table
@@ -41,7 +41,7 @@ def select_rows(
     tables: Sequence[Table], spec: Counts, id_columns: Sequence[str], year: int, notes: list[str]
 ) -> list[Row]:
     """Rows whose year is unreadable stay, until it is known whether they are footnotes."""
-    year_column = undated(spec.year)
+    year_column = spec.year
     kept = [table.cells for table in tables]
     if spec.absent_rows != "unknown" and all(cells.empty for cells in kept):
         raise InputError(f"{sources(tables)} has no rows below its header.")
@@ -57,7 +57,7 @@ def select_rows(
     return [
         row
         for table, cells in zip(tables, kept, strict=True)
-        for row in _rows(table, cells, id_columns, undated(spec.value), year_column)
+        for row in _rows(table, cells, id_columns, spec.value, year_column)
     ]
 
 
@@ -153,9 +153,9 @@ def years_in(spec: Counts) -> set[int]:
     """Those with a count in the rows that `where` keeps."""
     if spec.path is None or spec.url or spec.dates():
         raise InputError("Set `years` to the years of the counts.")
-    year, value = str(undated(spec.year)), undated(spec.value)
+    year, value = str(spec.year), spec.value
     names = list(dict.fromkeys([year, value, *spec.where]))
-    tables = [read_table(Path(path), names, spec) for path in undated(spec.path)]
+    tables = [read_table(Path(path), names, spec) for path in spec.path]
     kept = [table.cells for table in tables]
     for name in spec.where:
         kept = keep_wanted(tables, kept, spec.where, name, [])

@@ -17,7 +17,6 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
 from censusgrid.config.census import Counts
-from censusgrid.config.fields import undated
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import column, positions, suggestion, text_of
 
@@ -55,10 +54,10 @@ class Table:
 
 def read_table(path: Path, names: Sequence[str], spec: Counts) -> Table:
     """The columns `names`, from the one sheet or delimiter that has them all."""
-    value = undated(spec.value)
+    value = spec.value
     if path.suffix.lower() == ".parquet":
         return frame_table(str(path), _read_parquet(path), names, value)
-    sheets = read_sheets(path, undated(spec.encoding), undated(spec.delimiter), undated(spec.sheet))
+    sheets = read_sheets(path, spec.encoding, spec.delimiter, spec.sheet)
     found = [(sheet, header) for sheet in sheets if (header := _find_header(sheet.top, names))]
     if not found:
         raise _no_header_error(path, [line for sheet in sheets for line in sheet.top], names)

@@ -8,7 +8,6 @@ import numpy as np
 from rasterio.windows import Window
 from scipy.ndimage import maximum_filter
 
-from censusgrid.config.fields import undated
 from censusgrid.config.methods import TrainingGrid
 from censusgrid.core.arrays import Bools, Floats, Ints, sum_by, systematic
 from censusgrid.core.grid import Frame
@@ -61,7 +60,7 @@ def sample_grid(
         if len(evidence.known_counts.hidden):
             return None
         raise InputError(
-            f"training_grid: {listing(undated(spec.path))} has a count above 0 in {inhabited:.0f} "
+            f"training_grid: {listing(spec.path)} has a count above 0 in {inhabited:.0f} "
             f"cells within the study area; at least {_MIN_INHABITED_BLOCKS} are needed."
         )
     wanted = task.settings.sample / min(edge**2, CELLS_PER_GROUP)
@@ -138,7 +137,7 @@ def open_training_grid(spec: TrainingGrid, extent: Frame) -> Sequence[Scene]:
     scenes = open_scenes(spec, extent)
     if spec.blanks is None and _has_blanks_but_no_zero(scenes, extent):
         raise InputError(
-            f"training_grid: {listing(undated(spec.path))} has pixels without data, and none of 0. "
+            f"training_grid: {listing(spec.path)} has pixels without data, and none of 0. "
             "Set `blanks: empty` if nobody lives in them, or else `blanks: unknown`."
         )
     return [_BlanksAsZero(**vars(each)) for each in scenes] if spec.blanks == "empty" else scenes

@@ -13,7 +13,7 @@ WORK = "work"
 VALUE, WINDOWS = ".pickle", ".windows"
 """The endings of what steps keep for each other: any small object, and arrays per window."""
 
-FETCHED_FILES = "work/fetched/{order}"
+FETCHED_FILES = "work/fetched/{key}"
 
 GRID = "work/grid.json"
 POLYGONS = "work/units/{vintage}/polygons.pickle"

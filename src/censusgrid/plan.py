@@ -119,9 +119,9 @@ class Plan:
         return next(filter(None, grids), None)
 
     @cached_property
-    def orders(self) -> Mapping[str, Any]:
+    def downloads(self) -> Mapping[str, Any]:
         """All that the study downloads, by key."""
-        return self.study.orders()
+        return self.study.downloads()
 
     def tags(self, year: int | None = None) -> dict[str, str]:
         """What every raster of counts says of itself."""

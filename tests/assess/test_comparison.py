@@ -212,8 +212,8 @@ def test_a_product_in_degrees_keeps_its_sum(tmp_path):
     assert product.unit_count.sum() == pytest.approx(1000 * values.sum(), rel=1e-6)
 
 
-def test_a_catalogued_product_is_ordered_for_the_nearest_year(tmp_path, settings):
+def test_a_catalogued_product_is_downloaded_for_the_nearest_year(tmp_path, settings):
     settings |= {"years": [2021], "compare": {"ghsl": {"source": "ghs_pop"}}}
     study = load_study(write_config(tmp_path, settings))
-    assert [order.year for order in study.orders().values()] == [2020]
+    assert [download.year for download in study.downloads().values()] == [2020]
     assert study.compare["ghsl"].gaps == "empty"

@@ -14,7 +14,7 @@ from pystac.validation import validate_dict
 from censusgrid.bundle import descriptions
 from censusgrid.bundle.archive import for_others
 from censusgrid.bundle.descriptions import catalogue, footprint
-from censusgrid.config.fields import order_of
+from censusgrid.config.fields import download_key
 from censusgrid.config.loading import load_study
 from censusgrid.config.outputs import Publication
 from censusgrid.config.portable import WITHHELD, Portable, readers
@@ -33,7 +33,7 @@ def test_they_load_as_the_same_study_in_the_same_order(tmp_path, config):
     (tmp_path / "config.yaml").write_text(descriptions.config(Portable(study).settings()))
     again = load_study(tmp_path / "config.yaml", folder=config.parent)
     assert again.model_dump_json() == study.model_dump_json()
-    assert again.orders() == study.orders()
+    assert again.downloads() == study.downloads()
 
 
 @pytest.mark.parametrize(
@@ -123,9 +123,9 @@ def test_withheld_files_keep_their_years_parts_and_checksums(tmp_path):
     stated = portable(tmp_path, covariates={"a": {"kind": "density", "url": urls}}).settings()
     checksums = {f"{WITHHELD}/withheld-002.shp": "a" * 64, f"{WITHHELD}/withheld-002.dbf": "b" * 64}
     (tmp_path / "again.yaml").write_text(descriptions.config(stated, checksums))
-    [order] = load_study(tmp_path / "again.yaml").orders().values()
-    assert dict(zip(order.urls, order.checksums, strict=True)) == checksums
-    assert order.patterns() == ["withheld-002.shp"]
+    [download] = load_study(tmp_path / "again.yaml").downloads().values()
+    assert dict(zip(download.urls, download.checksums, strict=True)) == checksums
+    assert download.patterns() == ["withheld-002.shp"]
 
 
 def test_a_changed_catalogue_loses_its_urls_and_the_shipped_one_keeps_them(tmp_path):
@@ -137,7 +137,7 @@ def test_a_changed_catalogue_loses_its_urls_and_the_shipped_one_keeps_them(tmp_p
     covariates = {name: {"source": name} for name in ("glow", "ghsl_built_surface", "worldcover")}
     study = portable(tmp_path, covariates=covariates, catalogue=changes)
     assert "s3cr3t" not in repr(study.settings())
-    used = [use for use in study.uses() if order_of(use.path) in study.study.orders()]
+    used = [use for use in study.uses() if download_key(use.path) in study.study.downloads()]
     assert [use.urls for use in used] == [[WITHHELD], [WITHHELD], None]
     assert any(re.fullmatch(each, "2020-s3cr3t.tif") for each in study.private_words())
     assert load_study(write_config(tmp_path, study.settings())).covariates["glow"].scale == 2

@@ -103,7 +103,9 @@ def test_places_lie_within_the_units():
 
 def test_each_product_gives_its_nearest_year():
     study = study_of(years=[2012], covariates="open")
-    assert {"osm-2014", "glad-2010", "modis_ndvi-2012", "copernicus_dem_90"} < set(study.orders())
+    assert {"osm-2014", "glad-2010", "modis_ndvi-2012", "copernicus_dem_90"} < set(
+        study.downloads()
+    )
     assert "2012 uses roads of 2014" in study.stand_ins()
 
 
@@ -119,7 +121,7 @@ def test_a_study_can_add_a_product():
     changes = {"servers": {"home": "http://127.0.0.1/"}}
     changes["products"] = {"mine": {"title": "Mine", "route": route}}
     study = study_of(covariates={"it": {"source": "mine"}}, catalogue=changes)
-    assert study.orders()["mine"].route.url == "http://127.0.0.1/a.tif"
+    assert study.downloads()["mine"].route.url == "http://127.0.0.1/a.tif"
     with pytest.raises(ValueError, match=r"catalogue\.products\.glad\.rout"):
         study_of(covariates="open", catalogue={"products": {"glad": {"rout": {}}}})
 

@@ -51,7 +51,7 @@ def fetch(tmp_path):
     def read(run="run", **settings):
         """The bytes of each file that a job would be given."""
         study = study_of(**settings)
-        fetch_all(study.orders(), tmp_path / run, Cache.from_environment())
+        fetch_all(study.downloads(), tmp_path / run, Cache.from_environment())
         return [(tmp_path / path).read_bytes() for path in located(study.mask, tmp_path / run).path]
 
     return read
@@ -307,9 +307,9 @@ def test_an_entry_that_was_altered_is_downloaded_anew(server, fetch, cache):
 @pytest.fixture
 def current(tmp_path):
     def ask(**settings):
-        ((key, order),) = study_of(**settings).orders().items()
+        ((key, download),) = study_of(**settings).downloads().items()
         folder = tmp_path / "run/work/fetched" / key
-        return files.is_current(order, folder, Cache.from_environment())
+        return files.is_current(download, folder, Cache.from_environment())
 
     return ask
 
@@ -370,7 +370,7 @@ def test_a_silent_server_is_waited_for_once(tmp_path, cache, monkeypatch):
         urls = [f"http://127.0.0.1:{silent.getsockname()[1]}/{name}.tif" for name in "abc"]
         for url in urls:
             keep_as_the_first_release_did(cache, url, DATA)
-        fetch_all(study_of(url=urls).orders(), tmp_path, Cache.from_environment())
+        fetch_all(study_of(url=urls).downloads(), tmp_path, Cache.from_environment())
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -421,10 +421,10 @@ def test_asking_for_changes_loads_no_numerical_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_only_the_years_in_use_are_ordered():
+def test_only_the_years_in_use_are_downloaded():
     urls = {year: f"http://127.0.0.1/{year}.tif" for year in (2000, 2010, 2020)}
-    (order,) = study_of([2012], url=urls).orders().values()
-    assert order.urls == [urls[2010]]
+    (download,) = study_of([2012], url=urls).downloads().values()
+    assert download.urls == [urls[2010]]
 
 
 @pytest.mark.parametrize(

@@ -38,14 +38,14 @@ class Product:
         servers = {each: f"{server.root}/{each}" for each in load_catalogue({}).servers}
         catalogue = load_catalogue({"servers": servers, "products": {name: {"route": route}}})
         by_year = {extract.year: extract for extract in catalogue.extracts(name, None)}
-        self.order, self.folder = by_year.get(2020) or by_year[None], folder
+        self.download, self.folder = by_year.get(2020) or by_year[None], folder
         crs = f"+proj=laea +lon_0={box[0]} +lat_0={box[1]} +datum=WGS84"
         units = np.array(gpd.GeoSeries([shapely.box(*box)], crs=4326).to_crs(crs))
         self.area = Area.of(lay_grid(units, crs, GridSettings()), units)
 
     def fetch(self):
         """The highest value of each file."""
-        fetch_extract(self.order, self.area, self.folder, Cache.from_environment())
+        fetch_extract(self.download, self.area, self.folder, Cache.from_environment())
         values = []
         for path in sorted(self.folder.glob("*.tif")):
             with rasterio.open(path) as raster:
@@ -53,7 +53,7 @@ class Product:
         return values
 
     def is_current(self):
-        return is_current(self.order, self.folder, Cache.from_environment())
+        return is_current(self.download, self.folder, Cache.from_environment())
 
 
 @pytest.fixture

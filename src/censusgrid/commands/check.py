@@ -18,7 +18,7 @@ from censusgrid.config.covariates import (
     DistanceCovariate,
 )
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Section, nearest_year, order_of
+from censusgrid.config.fields import Section, download_key, nearest_year
 from censusgrid.config.sources import Mask, Source
 from censusgrid.config.study import Study
 from censusgrid.core.coverage import Shapes
@@ -53,12 +53,12 @@ def check(
         area = Area.of(*laid) if laid else None
         if laid:
             checks.layers(laid[0])
-        orders = study.orders()
+        downloads = study.downloads()
         if whole_catalogue:
-            orders |= _one_year_of_each(study)
-        for key, order in orders.items():
+            downloads |= _one_year_of_each(study)
+        for key, download in downloads.items():
             with checks.about(key):
-                say(f"{key}: {availability(order, area, checks.cache)}")
+                say(f"{key}: {availability(download, area, checks.cache)}")
     for year, estimate in study.timeline.estimates.items():
         say(f"note: {year} is {estimate.kind} from {listing(estimate.censuses)}")
     for remark in study.stand_ins():
@@ -126,16 +126,16 @@ class _Checks:
     def _gather(self, section: Section, may_download: bool) -> bool:
         """Put the section's files in place, if that can be done."""
         files = (path for year in self.study.years for path in section.at(year).files())
-        check_exist(path for path in files if not order_of(path))
-        orders = self.study.orders(section)
-        for order in orders.values():
-            if not isinstance(order, Download):
+        check_exist(path for path in files if not download_key(path))
+        downloads = self.study.downloads(section)
+        for download in downloads.values():
+            if not isinstance(download, Download):
                 return False
             if not may_download and not all(
-                at_hand(each, self.cache) for each in remotes_of(order)
+                at_hand(each, self.cache) for each in remotes_of(download)
             ):
                 return False
-        fetch_all(orders, self.run, self.cache)
+        fetch_all(downloads, self.run, self.cache)
         return True
 
 
@@ -177,18 +177,18 @@ def _one_year_of_each(study: Study) -> dict[str, Extract]:
 
 
 def fetch_all(
-    orders: Mapping[str, Download | Extract], run: Path, cache: Cache, area: Area | None = None
+    downloads: Mapping[str, Download | Extract], run: Path, cache: Cache, area: Area | None = None
 ) -> None:
     """Without an area, products of the catalogue are left for later."""
-    for key, order in orders.items():
-        folder = run / fill(FETCHED_FILES, order=key)
-        if isinstance(order, Download):
-            fetch_download(order, folder, cache)
+    for key, download in downloads.items():
+        folder = run / fill(FETCHED_FILES, key=key)
+        if isinstance(download, Download):
+            fetch_download(download, folder, cache)
         elif area:
-            fetch_extract(order, area, folder, cache)
+            fetch_extract(download, area, folder, cache)
 
 
 def located(section: S, run: Path) -> S:
     """The section as a job in the folder `run` sees it."""
-    keys = section.order_keys()
-    return section.located({key: run / fill(FETCHED_FILES, order=key) for key in keys})
+    keys = section.download_keys()
+    return section.located({key: run / fill(FETCHED_FILES, key=key) for key in keys})

@@ -1,4 +1,4 @@
-"""Settings of files that are downloaded, and the orders that they turn into."""
+"""Settings of files that are downloaded."""
 
 import glob
 import hashlib
@@ -115,7 +115,7 @@ class Downloadable(Section):
         return data | {cls.files_key: _PENDING}
 
     @model_validator(mode="after")
-    def _order_url(self, info: ValidationInfo) -> Self:
+    def _register_url(self, info: ValidationInfo) -> Self:
         if self.url is None or getattr(self, self.files_key) != _PENDING:
             return self
         years = set(self.by_year("url"))
@@ -123,11 +123,11 @@ class Downloadable(Section):
         dated = [self.sha256, self.by_year("member")]
         if any(key and set(key if isinstance(key, dict) else ()) != years for key in dated):
             raise ValueError("`sha256` and `member` need the same years as `url`")
-        by_year = {year: self.at(year)._ordered(info) for year in sorted(years)}
-        vars(self)[self.files_key] = by_year or self._ordered(info)
+        by_year = {year: self.at(year)._registered(info) for year in sorted(years)}
+        vars(self)[self.files_key] = by_year or self._registered(info)
         return self
 
-    def _ordered(self, info: ValidationInfo) -> list[str]:
+    def _registered(self, info: ValidationInfo) -> list[str]:
         urls, checksums, member = (vars(self)[key] for key in ("url", "sha256", "member"))
         if checksums and len(checksums) != len(urls):
             raise ValueError(f"there are {len(urls)} of `url` but {len(checksums)} of `sha256`")
@@ -137,15 +137,17 @@ class Downloadable(Section):
         if not member and any(name.lower().endswith(TARBALLS) for name in names):
             raise ValueError("set `member` to the file to read in the archive, as in '*.tif'")
         checksums = checksums or [None] * len(urls)
-        order = Download(urls=urls, checksums=checksums, member=member, licence=self.licence)
-        return place_order(info, order.key(), order, order.patterns())
+        download = Download(urls=urls, checksums=checksums, member=member, licence=self.licence)
+        return register_download(info, download.key(), download, download.patterns())
 
 
-def place_order(info: ValidationInfo, key: str, order: Section, patterns: list[str]) -> list[str]:
-    """Enter the order in the study's list, and give the paths that it will fill."""
+def register_download(
+    info: ValidationInfo, key: str, download: Section, patterns: list[str]
+) -> list[str]:
+    """Enter it in the study's list, and give the paths that it will fill."""
     if info.context is None:
         raise ValueError("a config with downloads must be read by `load_study`")
-    orders = info.context.setdefault("orders", {})
-    if key not in orders or getattr(order, "licence", None):
-        orders[key] = order
+    downloads = info.context.setdefault("downloads", {})
+    if key not in downloads or getattr(download, "licence", None):
+        downloads[key] = download
     return [f"{FETCHED}{key}/{pattern}" for pattern in patterns]

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _FILE_KEYS = "path", "boundaries"
 FETCHED = "fetched://"
-"""Starts the path of a file that a rule will download: `fetched://ORDER/PATTERN`."""
+"""Starts the path of a file that a rule will download: `fetched://KEY/PATTERN`."""
 
 
 class Section(BaseModel):
@@ -68,10 +68,10 @@ class Section(BaseModel):
 
     def own_files(self) -> list[str]:
         """Those that are not downloaded."""
-        return [path for path in self.files() if not order_of(path)]
+        return [path for path in self.files() if not download_key(path)]
 
-    def order_keys(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, map(order_of, self.files()))))
+    def download_keys(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(download_key, self.files()))))
 
     def with_files(self, change: Callable[[str], list[str]]) -> Self:
         """With other paths in the place of each, here and in the sections within."""
@@ -91,10 +91,10 @@ class Section(BaseModel):
         return self.model_copy(update={k: changed(k, v) for k, v in self if k in stated})
 
     def located(self, folders: Mapping[str, Path]) -> Self:
-        """With the downloaded files, given the folder of each order."""
+        """With the downloaded files, given the folder of each download."""
 
         def found(path: str) -> list[str]:
-            if (key := order_of(path)) is None:
+            if (key := download_key(path)) is None:
                 return [path]
             pattern = path.removeprefix(f"{FETCHED}{key}/")
             return [str(folders[key] / match) for match in _matches(pattern, folders[key])]
@@ -130,8 +130,8 @@ def _as_path_texts(value: Any) -> Any:
     return [os.fspath(item) if isinstance(item, Path) else item for item in _as_list(value)]
 
 
-def order_of(path: str) -> str | None:
-    """The key of the order that supplies this path, unless the user does."""
+def download_key(path: str) -> str | None:
+    """The key of the download that supplies this path, unless the user does."""
     return path.removeprefix(FETCHED).partition("/")[0] if path.startswith(FETCHED) else None
 
 
@@ -148,7 +148,7 @@ def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
     folder = context.get("folder", Path())
     paths = []
     for pattern in patterns:
-        if order_of(pattern):
+        if download_key(pattern):
             paths.append(pattern)
             continue
         for match in _matches(str(Path(pattern).expanduser()), folder):

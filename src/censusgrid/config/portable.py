@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 from censusgrid.config.downloads import Download, Downloadable, file_name, public
-from censusgrid.config.fields import Section, order_of
+from censusgrid.config.fields import Section, download_key
 
 if TYPE_CHECKING:
     from censusgrid.config.catalogue import Extract
@@ -62,7 +62,7 @@ class Portable:
         return self._plain(self.study) | {CATALOGUE: self._catalogue(self.study.catalogue)}
 
     def uses(self) -> list[Use]:
-        urls = {key: self._urls_of(order) for key, order in self.study.orders().items()}
+        urls = {key: self._urls_of(download) for key, download in self.study.downloads().items()}
         return [
             Use(
                 key,
@@ -70,7 +70,7 @@ class Portable:
                 self._name(path),
                 getattr(section, "source", None),
                 section.licence,
-                urls.get(order_of(path) or ""),
+                urls.get(download_key(path) or ""),
             )
             for key, section in readers(self.study)
             for path in _own_files(section)
@@ -84,8 +84,8 @@ class Portable:
             name, other = file_name(url), file_name(text)
             words |= {url: text, public(url): text, name: other}
             words[name.removesuffix(".gz")] = other.removesuffix(".gz")
-        for key, order in self.study.orders().items():
-            if isinstance(order, Download) and private.keys() & order.urls:
+        for key, download in self.study.downloads().items():
+            if isinstance(download, Download) and private.keys() & download.urls:
                 words[key] = "withheld"
         patterns = {re.escape(word): text for word, text in words.items()}
         for key, url in self._catalogue_urls:
@@ -111,17 +111,17 @@ class Portable:
                 stated[url] = f"{WITHHELD}/withheld-{stems[stem]:03}{name.removeprefix(stem)}"
         return stated
 
-    def _urls_of(self, order: "Download | Extract") -> list[str] | None:
-        if isinstance(order, Download):
-            return [self._urls[url] for url in order.urls]
+    def _urls_of(self, download: "Download | Extract") -> list[str] | None:
+        if isinstance(download, Download):
+            return [self._urls[url] for url in download.urls]
         if not self._catalogue_urls:
             return None
         # Most studies do without it, and it is slow to import.
         from censusgrid.config.catalogue import load_catalogue
 
-        shipped = load_catalogue({}).products.get(order.name)
-        route = shipped and shipped.route and shipped.route.at(order.year or 0)
-        return None if route == order.route else [WITHHELD]
+        shipped = load_catalogue({}).products.get(download.name)
+        route = shipped and shipped.route and shipped.route.at(download.year or 0)
+        return None if route == download.route else [WITHHELD]
 
     @cached_property
     def _catalogue_urls(self) -> list[tuple[str, str]]:
@@ -145,14 +145,14 @@ class Portable:
     def _folders(self) -> dict[Path, str]:
         """An absolute path would tell of the machine, so a number stands for its folder."""
         named = self.study.relative_folders()
-        used = (Path(path).parent for path in self.study.files() if not order_of(path))
+        used = (Path(path).parent for path in self.study.files() if not download_key(path))
         others = (folder for folder in dict.fromkeys(used) if folder not in named)
         # A config that came from a bundle has such folders already.
         free = (name for number in count(1) if (name := f"inputs/{number}") not in named.values())
         return named | dict(zip(others, free, strict=False))
 
     def _name(self, path: str) -> str:
-        if order_of(path):
+        if download_key(path):
             return path
         return str(PurePosixPath(self._folders[Path(path).parent], Path(path).name))
 
@@ -180,7 +180,7 @@ def _stated(section: Section) -> dict[str, Any]:
         for name, value in section
         if value is not None or name in section.model_fields_set
     }
-    if isinstance(section, Downloadable) and any(map(order_of, _paths(section))):
+    if isinstance(section, Downloadable) and any(map(download_key, _paths(section))):
         del keys[section.files_key]
     return keys
 

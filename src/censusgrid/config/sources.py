@@ -6,8 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveInt, ValidationInfo, model_validator
 
-from censusgrid.config.downloads import Downloadable, place_order
-from censusgrid.config.fields import Encoding, Files, OneOrMore, Section, Where, Yearly, order_of
+from censusgrid.config.downloads import Downloadable, register_download
+from censusgrid.config.fields import (
+    Encoding,
+    Files,
+    OneOrMore,
+    Section,
+    Where,
+    Yearly,
+    download_key,
+)
 from censusgrid.core.formats import is_hdf
 from censusgrid.errors import InputError, listing
 
@@ -78,7 +86,7 @@ class Source(FileOptions):
         data = {key: value for key, value in preset.items() if key in cls.model_fields} | data
         if data.get("path") is None and data.get("url") is None:
             region = None if data.get("region") is None else str(data["region"])
-            data["path"] = ordered_paths(data["source"], region, info)
+            data["path"] = product_paths(data["source"], region, info)
         return data
 
     @model_validator(mode="after")
@@ -98,7 +106,7 @@ class Source(FileOptions):
 
     def flags_file(self, path: str) -> str:
         """The file that holds the quality flags of this one."""
-        if self.quality is None or is_hdf(path) or order_of(path):
+        if self.quality is None or is_hdf(path) or download_key(path):
             return path
         if Path(path).suffix.lower() in _WITH_VARIABLES and not self.quality.in_place_of:
             return path
@@ -147,14 +155,14 @@ def catalogue_of(info: ValidationInfo) -> "Catalogue":
     return context["catalogue"]
 
 
-def ordered_paths(name: str, region: str | None, info: ValidationInfo) -> Any:
+def product_paths(name: str, region: str | None, info: ValidationInfo) -> Any:
     """A `path` for every year of the product, so that the nearest stands in as with any file."""
     catalogue = catalogue_of(info)
     if not (files := catalogue.product(name).reads):
         parts = (part for part, each in catalogue.products.items() if each.part_of == name)
         raise ValueError(f"choose a part of {name}: {listing(parts)}")
     by_year = {
-        extract.year: place_order(info, extract.key(), extract, [files])
+        extract.year: register_download(info, extract.key(), extract, [files])
         for extract in catalogue.extracts(name, region)
     }
     return by_year.get(None, by_year)

@@ -18,7 +18,7 @@ from censusgrid.config.census import Census, GridSettings, census_years
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.derived import check_lineage, no_such
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Name, OneOrMore, Section, nearest_year, order_of
+from censusgrid.config.fields import Name, OneOrMore, Section, download_key, nearest_year
 from censusgrid.config.methods import (
     BASELINE,
     METHODS,
@@ -119,7 +119,7 @@ class Study(Section):
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
 
-    _orders: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
+    _downloads: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
     _relative_folders: dict[Path, str] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
@@ -137,7 +137,7 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _keep_context(self, info: ValidationInfo) -> Self:
-        self._orders |= (info.context or {}).get("orders", {})
+        self._downloads |= (info.context or {}).get("downloads", {})
         self._relative_folders |= (info.context or {}).get("relative_folders", {})
         return self
 
@@ -151,9 +151,9 @@ class Study(Section):
     def timeline(self) -> Timeline:
         return Timeline(self.years, self.census)
 
-    def orders(self, *sections: Section) -> "dict[str, Download | Extract]":
+    def downloads(self, *sections: Section) -> "dict[str, Download | Extract]":
         """What must be downloaded for the study's years, by key. Default `sections`: all."""
-        if not self._orders:
+        if not self._downloads:
             return {}
         layers = sections or [
             self.census,
@@ -168,8 +168,8 @@ class Study(Section):
             used += map(self.census.outline().at, self.census.years)
         for reference in [] if sections else self.reference.values():
             used += map(reference.at, filter(reference.covers, self.years))
-        keys = (order_of(path) for section in used for path in section.files())
-        return {key: self._orders[key] for key in keys if key}
+        keys = (download_key(path) for section in used for path in section.files())
+        return {key: self._downloads[key] for key in keys if key}
 
     def relative_folders(self) -> dict[Path, str]:
         """Folders of inputs that lie within the config's, or that it names by a relative path."""

@@ -262,19 +262,19 @@ def _regions(index: Any) -> tuple[dict[str, Any], dict[str, shapely.Geometry]]:
     return {name: each["properties"] for name, each in features.items()}, outlines
 
 
-def availability(order: Download | Extract, area: Area | None, cache: Cache) -> str:
+def availability(download: Download | Extract, area: Area | None, cache: Cache) -> str:
     """Raises if the cache is online and the server lacks what is needed."""
-    terms = f" [{order.licence}]" if order.licence else ""
+    terms = f" [{download.licence}]" if download.licence else ""
     notes: list[str] = []
-    if isinstance(order, Download):
-        remotes = remotes_of(order)
+    if isinstance(download, Download):
+        remotes = remotes_of(download)
     else:
         try:
             if area is None:
                 raise NotCachedError
-            remotes, notes = locate(order, area, cache)
+            remotes, notes = locate(download, area, cache)
         except NotCachedError:
-            return f"to download, from {public(order.route.url)}{terms}"
+            return f"to download, from {public(download.route.url)}{terms}"
     lacking = [
         remote
         for remote in remotes
@@ -287,7 +287,7 @@ def availability(order: Download | Extract, area: Area | None, cache: Cache) -> 
     else:
         state = "at hand"
     if cache.online:
-        notes += _answers(remotes, isinstance(order, Download))
+        notes += _answers(remotes, isinstance(download, Download))
     return "; ".join([state + terms, *notes])
 
 

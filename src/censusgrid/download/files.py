@@ -85,11 +85,11 @@ class Remote:
         return [self.link, *self.fallbacks]
 
 
-def remotes_of(order: Download) -> list[Remote]:
-    member = order.member if len(order.urls) == 1 else None
+def remotes_of(spec: Download) -> list[Remote]:
+    member = spec.member if len(spec.urls) == 1 else None
     return [
         Remote(Link(url), file_name(url), sha256, member=member)
-        for url, sha256 in zip(order.urls, order.checksums, strict=True)
+        for url, sha256 in zip(spec.urls, spec.checksums, strict=True)
     ]
 
 
@@ -152,14 +152,14 @@ def is_outdated(remote: Remote, cache: Cache, record: Record) -> bool:
     return bool(changed)
 
 
-def is_current(order: Download | Extract, folder: Path, cache: Cache) -> bool:
-    """Whether fetching the order now would give the files in `folder`, as far as can be told.
+def is_current(spec: Download | Extract, folder: Path, cache: Cache) -> bool:
+    """Whether fetching it now would give the files in `folder`, as far as can be told.
 
     A product is released as a whole, so the server is asked about only a few of its tiles.
     """
     if cache.refresh:
         return False
-    if isinstance(order, Download) and all(order.checksums):
+    if isinstance(spec, Download) and all(spec.checksums):
         return True
     try:
         rows = [row for row in rows_of(folder) if "note" not in row]
@@ -174,19 +174,19 @@ def is_current(order: Download | Extract, folder: Path, cache: Cache) -> bool:
         if cache.mirrors(entry) if entry else row["window"]:
             continue
         record = entry.record if entry else Record(row["url"], row["sha256"], row["bytes"], "")
-        if isinstance(order, Download):
-            asked.append((remotes_of(order)[index], record))
-        elif order.route.by == "file" and "tile" in row:
-            asked.append((remote_of_tile(order, row["tile"]), record))
-    if isinstance(order, Extract):
+        if isinstance(spec, Download):
+            asked.append((remotes_of(spec)[index], record))
+        elif spec.route.by == "file" and "tile" in row:
+            asked.append((remote_of_tile(spec, row["tile"]), record))
+    if isinstance(spec, Extract):
         asked = asked[:: 1 + len(asked) // _COMPARED_TILES]
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         return not any(pool.map(lambda pair: is_outdated(pair[0], cache, pair[1]), asked))
 
 
-def fetch_download(order: Download, folder: Path, cache: Cache) -> None:
-    """Fill the folder with the order's files, unpacked."""
-    remotes = remotes_of(order)
+def fetch_download(spec: Download, folder: Path, cache: Cache) -> None:
+    """Fill the folder with the download's files, unpacked."""
+    remotes = remotes_of(spec)
     try:
         entries = [obtain(remote, cache) for remote in remotes]
     except FetchError as error:
@@ -197,7 +197,7 @@ def fetch_download(order: Download, folder: Path, cache: Cache) -> None:
     with building(folder) as draft:
         rows = []
         for remote, entry in zip(remotes, entries, strict=True):
-            if order.unpacks(remote.name):
+            if spec.unpacks(remote.name):
                 unpack(entry.path, remote.name, draft)
             else:
                 target = draft / (remote.member or remote.name)
@@ -205,7 +205,7 @@ def fetch_download(order: Download, folder: Path, cache: Cache) -> None:
                 shutil.copyfile(entry.path, target)
             # Another study may have got a pinned file from another URL.
             rows.append(row_of(entry) | {"url": str(remote.link), "key": remote.key()})
-        _check_member(order, draft, remotes[0].link)
+        _check_member(spec, draft, remotes[0].link)
         write_provenance(draft, rows)
 
 
@@ -220,12 +220,12 @@ def _usable(remote: Remote, entry: Entry) -> bool:
     return intact(entry) and bool(checked or not flaw_of(entry.path, remote.member))
 
 
-def _check_member(order: Download, folder: Path, link: Link) -> None:
-    if order.member is None or (folder / order.member).exists():
+def _check_member(spec: Download, folder: Path, link: Link) -> None:
+    if spec.member is None or (folder / spec.member).exists():
         return
-    if not glob.glob(order.member, root_dir=folder, recursive=True):  # noqa: PTH207
+    if not glob.glob(spec.member, root_dir=folder, recursive=True):  # noqa: PTH207
         files = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-        raise InputError(f"{link} holds no '{order.member}'. Set `member` to: {listing(files)}.")
+        raise InputError(f"{link} holds no '{spec.member}'. Set `member` to: {listing(files)}.")
 
 
 def unpack(archive: Path, name: str, folder: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from censusgrid.config.catalogue import Catalogue
 from censusgrid.config.downloads import file_name
-from censusgrid.config.fields import order_of
+from censusgrid.config.fields import download_key
 from censusgrid.config.portable import Use
 from censusgrid.core.formats import files_behind
 from censusgrid.download.cache import checksum, records_of
@@ -17,18 +17,18 @@ _File = tuple[str, int, str, str]
 
 
 def inputs_table(uses: Sequence[Use], downloads: Mapping[str, Path], catalogue: Catalogue) -> Table:
-    """`downloads` has the folder of each order that the study's years needed."""
+    """`downloads` has the folder of each download that the study's years needed."""
     yield ["input", "file", "bytes", "sha256", "url", "source", "licence"]
     by_origin: dict[str, list[Use]] = {}
     for use in uses:
-        by_origin.setdefault(order_of(use.path) or use.path, []).append(use)
+        by_origin.setdefault(download_key(use.path) or use.path, []).append(use)
     for origin, sharing in by_origin.items():
         keys = ", ".join(dict.fromkeys(use.key for use in sharing))
         products = [catalogue.product(use.source) for use in sharing if use.source]
         title = products[0].title if products else ""
         stated = [*(use.licence for use in sharing), *(each.licence for each in products)]
         licence = next(filter(None, stated), "")
-        if not order_of(sharing[0].path):
+        if not download_key(sharing[0].path):
             yield from ([keys, *file, title, licence] for file in _own(sharing[0]))
         elif origin in downloads:
             yield from (

@@ -52,32 +52,32 @@ class Simulate(Step):
 class Download(Step):
     """Get the files of one `url` from the mirror, the cache or the web, and unpack them."""
 
-    order: str
+    key: str
     # A cluster's nodes seldom reach the internet.
     local = True
 
     @classmethod
     def choices(cls, plan: Plan) -> dict[str, list[Any]]:
-        return {"order": [key for key in plan.orders if type(fetching(plan, key)) is cls]}
+        return {"key": [key for key in plan.downloads if type(fetching(plan, key)) is cls]}
 
     @classmethod
     def patterns(cls, plan: Plan) -> list[str]:
-        return [layout.FETCHED_FILES] if cls.choices(plan)["order"] else []
+        return [layout.FETCHED_FILES] if cls.choices(plan)["key"] else []
 
     def needs(self, plan: Plan) -> Needs:
-        return {"order": plan.orders[self.order].model_copy(update={"licence": None})}
+        return {"download": plan.downloads[self.key].model_copy(update={"licence": None})}
 
     def is_current(self, plan: Plan, folder: Path) -> bool:
         from censusgrid.download.files import is_current
 
         fetched = folder / self.output(layout.FETCHED_FILES).path
-        return is_current(plan.orders[self.order], fetched, _shared_cache())
+        return is_current(plan.downloads[self.key], fetched, _shared_cache())
 
-    def run(self, job: Job, order: downloads.Download) -> None:
+    def run(self, job: Job, download: downloads.Download) -> None:
         from censusgrid.download.cache import Cache
         from censusgrid.download.files import fetch_download
 
-        fetch_download(order, job.path(layout.FETCHED_FILES), Cache.from_environment())
+        fetch_download(download, job.path(layout.FETCHED_FILES), Cache.from_environment())
 
 
 @cache
@@ -95,7 +95,7 @@ class Extract(Download):
         units = [LayGrid().output(layout.POLYGONS, vintage=label) for label in plan.outlines]
         return super().needs(plan) | {"grid": GRID, "units": units}
 
-    def run(self, job: Job, order: catalogue.Extract, grid: Grid, units: list[Polygons]) -> None:  # type: ignore[override]
+    def run(self, job: Job, download: catalogue.Extract, grid: Grid, units: list[Polygons]) -> None:  # type: ignore[override]
         import numpy as np
 
         from censusgrid.download.area import Area
@@ -103,16 +103,18 @@ class Extract(Download):
         from censusgrid.download.extracts import fetch_extract
 
         area = Area.of(grid, np.concatenate([each.shapes for each in units]))
-        fetch_extract(order, area, job.path(layout.FETCHED_FILES), Cache.from_environment())
+        fetch_extract(download, area, job.path(layout.FETCHED_FILES), Cache.from_environment())
 
 
 def fetching(plan: Plan, key: str) -> Download:
-    return Download(key) if hasattr(plan.orders[key], "urls") else Extract(key)
+    return Download(key) if hasattr(plan.downloads[key], "urls") else Extract(key)
 
 
 def fetched(plan: Plan, *sections: Section) -> dict[str, Output]:
     """The folder of each download of these sections, or of the whole study."""
-    keys = [key for each in sections for key in each.order_keys()] if sections else plan.orders
+    keys = (
+        [key for each in sections for key in each.download_keys()] if sections else plan.downloads
+    )
     return {key: fetching(plan, key).output(layout.FETCHED_FILES) for key in keys}
 
 

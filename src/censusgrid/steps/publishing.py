@@ -92,10 +92,10 @@ class ListDownloads(Step):
 
     @classmethod
     def patterns(cls, plan: Plan) -> list[str]:
-        return [table("downloads")] if plan.orders else []
+        return [table("downloads")] if plan.downloads else []
 
     def needs(self, plan: Plan) -> Needs:
-        return {"folders": fetched(plan), "licences": [e.licence for e in plan.orders.values()]}
+        return {"folders": fetched(plan), "licences": [e.licence for e in plan.downloads.values()]}
 
     def run(self, job: Job, folders: dict[str, Path], licences: list[str | None]) -> None:
         from censusgrid.download.cache import tabulate

@@ -100,7 +100,7 @@ class Run:
         return patterns
 
     def work(self, kind: type[Step]) -> Callable[..., Work]:
-        # Snakemake keeps no record of a param that takes `output`, and an order may hold a token.
+        # Snakemake keeps no record of a param that takes `output`, and a URL may hold a token.
         return lambda wildcards, output: self._work(_step(kind, wildcards))
 
     def threads(self, kind: type[Step]) -> Callable[[Any], int]:

@@ -7,6 +7,7 @@ from builders.runs import REPOSITORY
 
 from censusgrid.config.loading import load_study, read_settings
 from censusgrid.config.study import Study
+from censusgrid.plan.timeline import resolve
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 # What an example may take for granted.
@@ -66,5 +67,6 @@ def test_examples_load(tmp_path, example):
     elif not shown.keys() <= Study.model_fields.keys():
         given = {name: {"kind": "raster", "path": "a.tif"} for name in NAMED_LAYERS}
         shown = {"covariates": given | shown}
-    study = load_study(str(file), shown, years_reader=lambda _: {2020})
+    study = load_study(str(file), shown)
+    resolve(study, lambda _: {2020})
     assert shown.keys() <= study.model_fields_set

@@ -17,6 +17,7 @@ from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
 from censusgrid.layout import EVERY
 from censusgrid.plan import Plan
+from censusgrid.plan.timeline import resolve
 from censusgrid.steps import mapping, preparing, publishing
 from censusgrid.steps.graph import Output, Step, resolved
 
@@ -36,8 +37,8 @@ class Prepared:
     def __init__(
         self, study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
     ) -> None:
-        self.study, self.folder, self.threads = study, folder, threads
-        self.plan = Plan(study, lambda: self.get(preparing.GRID), window_cells=window_cells)
+        self.study, self.folder, self.threads = resolve(study), folder, threads
+        self.plan = Plan(self.study, lambda: self.get(preparing.GRID), window_cells=window_cells)
         self._values: dict[str, Any] = {}
         self._temporary: list[str] = []
         self._written: list[str] = []
@@ -68,7 +69,7 @@ class Prepared:
 
     def counts(self, method: str, fold: int | None = None) -> dict[int, Windowed]:
         """By year and finest piece, from the whole census or from what one fold knows of it."""
-        years = self.study.years if fold is None else self.study.timeline.counted
+        years = self.study.years if fold is None else self.plan.timeline.counted
         label = EVERY if fold is None else str(fold)
         counts = self.get({y: mapping.final_counts(self.plan, method, y, label) for y in years})
         while self._temporary:

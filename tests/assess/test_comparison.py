@@ -10,7 +10,7 @@ import rasterio
 import rasterio.warp
 from builders.geodata import CRS, X, Y, box, north_up, write_features, write_raster
 from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
-from builders.studies import prepare_settings, prepare_units
+from builders.studies import plan_of, prepare_settings, prepare_units
 
 from censusgrid.comparison.findings import Ours, compare
 from censusgrid.comparison.product import Product, contest_references, regrid_product
@@ -215,5 +215,5 @@ def test_a_product_in_degrees_keeps_its_sum(tmp_path):
 def test_a_catalogued_product_is_downloaded_for_the_nearest_year(tmp_path, settings):
     settings |= {"years": [2021], "compare": {"ghsl": {"source": "ghs_pop"}}}
     study = load_study(write_config(tmp_path, settings))
-    assert [download.year for download in study.downloads().values()] == [2020]
+    assert [download.year for download in plan_of(study).downloads.values()] == [2020]
     assert study.compare["ghsl"].gaps == "empty"

@@ -24,6 +24,7 @@ from censusgrid.config.loading import load_study
 from censusgrid.config.sdg import Sdg
 from censusgrid.errors import InputError
 from censusgrid.outputs.sdg import REASONS, BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
+from censusgrid.plan.timeline import resolve
 
 NAN = np.nan
 CELLS = [box(left, 0, left + 1000, 1000) for left in range(0, 4000, 1000)]
@@ -215,7 +216,7 @@ def test_what_cannot_give_the_indicator_is_refused_at_once(
 ):
     settings |= {"sdg": sdg} | ({"covariates": {"cover": cover}} if cover else {})
     with pytest.raises(InputError, match=complaint):
-        load_study(write_config(tmp_path, settings))
+        resolve(load_study(write_config(tmp_path, settings)))
 
 
 def test_the_open_covariates_need_no_settings(tmp_path, settings):

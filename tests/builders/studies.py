@@ -6,6 +6,13 @@ import pandas as pd
 from builders.geodata import CRS, write_features
 from censusgrid.config.study import Study
 from censusgrid.pipeline import prepare
+from censusgrid.plan import Plan
+from censusgrid.plan.timeline import resolve
+
+
+def plan_of(study):
+    """Without a grid, which only the boundaries can give."""
+    return Plan(resolve(study), grid=None)
 
 
 def prepare_settings(folder, settings, **options):

@@ -9,6 +9,7 @@ import pytest
 import rasterio
 from builders.geodata import north_up, write_raster
 from builders.runs import REPOSITORY, write_config
+from builders.studies import plan_of
 from pystac.validation import validate_dict
 
 from censusgrid.bundle import descriptions
@@ -33,7 +34,7 @@ def test_they_load_as_the_same_study_in_the_same_order(tmp_path, config):
     (tmp_path / "config.yaml").write_text(descriptions.config(Portable(study).settings()))
     again = load_study(tmp_path / "config.yaml", folder=config.parent)
     assert again.model_dump_json() == study.model_dump_json()
-    assert again.downloads() == study.downloads()
+    assert plan_of(again).downloads == plan_of(study).downloads
 
 
 @pytest.mark.parametrize(
@@ -123,7 +124,7 @@ def test_withheld_files_keep_their_years_parts_and_checksums(tmp_path):
     stated = portable(tmp_path, covariates={"a": {"kind": "density", "url": urls}}).settings()
     checksums = {f"{WITHHELD}/withheld-002.shp": "a" * 64, f"{WITHHELD}/withheld-002.dbf": "b" * 64}
     (tmp_path / "again.yaml").write_text(descriptions.config(stated, checksums))
-    [download] = load_study(tmp_path / "again.yaml").downloads().values()
+    [download] = plan_of(load_study(tmp_path / "again.yaml")).downloads.values()
     assert dict(zip(download.urls, download.checksums, strict=True)) == checksums
     assert download.patterns() == ["withheld-002.shp"]
 
@@ -137,7 +138,7 @@ def test_a_changed_catalogue_loses_its_urls_and_the_shipped_one_keeps_them(tmp_p
     covariates = {name: {"source": name} for name in ("glow", "ghsl_built_surface", "worldcover")}
     study = portable(tmp_path, covariates=covariates, catalogue=changes)
     assert "s3cr3t" not in repr(study.settings())
-    used = [use for use in study.uses() if download_key(use.path) in study.study.downloads()]
+    used = [use for use in study.uses() if download_key(use.path) in plan_of(study.study).downloads]
     assert [use.urls for use in used] == [[WITHHELD], [WITHHELD], None]
     assert any(re.fullmatch(each, "2020-s3cr3t.tif") for each in study.private_words())
     assert load_study(write_config(tmp_path, study.settings())).covariates["glow"].scale == 2

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from censusgrid.census.carry import Territory, carry
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
+from censusgrid.plan.timeline import resolve
 
 WIDE = {"value": {2010: "old", 2020: "new"}}
 STREETS = "street,old,new a,100,200 b,0,50 c,40,0 d,0,0", WIDE
@@ -86,13 +87,13 @@ def test_extrapolated_counts_stop_at_zero_and_still_add_up(tmp_path):
         (STREETS, {}, "2021, which lies outside the censuses of 2010 to 2020.*census.extrapolate"),
         (LONG, {}, "2021, which lies outside the censuses of 2010 to 2020"),
         (STREETS, {"years": [2020], "extrapolate": True}, "It takes two censuses"),
-        (STREETS, {"years": [2010, 2030]}, "census.years: no level has counts for 2030"),
+        (STREETS, {"years": [2010, 2030]}, "census.years: no level .* 2030, only for 2010, 2020"),
     ],
 )
 def test_a_year_outside_the_censuses_is_refused_with_the_config(tmp_path, table, census, complaint):
     settings = strip_settings(tmp_path, {"street": table}, census, years=[2021])
     with pytest.raises(InputError, match=complaint):
-        load_study(write_config(tmp_path, settings))
+        resolve(load_study(write_config(tmp_path, settings)))
 
 
 def redrawn(folder, edges, old_table, **settings):

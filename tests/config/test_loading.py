@@ -1,9 +1,11 @@
 """Configs as people write them, and what they are told when one is wrong."""
 
 import pytest
+from builders.studies import plan_of
 
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
+from censusgrid.plan.timeline import resolve
 from censusgrid.steps.preparing import reading
 
 CENSUS = """
@@ -16,7 +18,7 @@ census:
 
 def load(folder, text, **overrides):
     (folder / "study.yaml").write_text(text, encoding="utf-8")
-    return load_study(folder / "study.yaml", overrides)
+    return resolve(load_study(folder / "study.yaml", overrides))
 
 
 def test_only_the_census_is_required_and_paths_start_at_the_config(tmp_path):
@@ -42,7 +44,7 @@ def test_a_layer_of_the_nearest_year_stands_in_and_says_so(tmp_path):
     layer = "covariates: {lights: {kind: raster, path: {2005: a.tif, 2015: b.tif, 2020: c.tif}}}"
     study = load(tmp_path, CENSUS + layer)
     assert study.covariates["lights"].at(2010).path == [str(tmp_path / "a.tif")]
-    assert study.stand_ins() == ["2010 uses lights of 2005"]
+    assert plan_of(study).stand_ins() == ["2010 uses lights of 2005"]
 
 
 @pytest.mark.parametrize("code", ["NO", "12", "010", "1.10", "12E3", "0x1F", "1_1", "2020-12-31"])

@@ -3,6 +3,7 @@ import sys
 from builders.runs import REPOSITORY, execute
 
 from censusgrid.config.loading import load_study
+from censusgrid.plan.timeline import resolve
 
 
 def test_generated_docs_are_current(tmp_path):
@@ -20,4 +21,4 @@ def test_years_default_to_those_of_a_long_table(tmp_path):
         "census: {boundaries: units.gpkg, levels: "
         "[{name: unit, id: id, counts: {path: counts.csv, year: date, value: n}}]}"
     )
-    assert load_study(tmp_path / "study.yaml").years == [2011, 2020]
+    assert resolve(load_study(tmp_path / "study.yaml")).years == [2011, 2020]

@@ -7,6 +7,7 @@ from builders.runs import write_config
 
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
+from censusgrid.plan.timeline import resolve
 
 COUNTS = {"value": {2010: "p10", 2020: "p20"}}
 COVER = {"kind": "classes", "path": {2010: "a.tif", 2020: "b.tif"}, "classes": {"urban": [1]}}
@@ -49,4 +50,4 @@ def test_a_typo_is_refused_with_the_choices(tmp_path, monkeypatch, change, choic
     # The Snakefile reads the config without the readers of tables.
     monkeypatch.setitem(sys.modules, "censusgrid.io.labels", None)
     with pytest.raises(InputError, match=choices):
-        load_study(write_config(tmp_path, STUDY | change))
+        resolve(load_study(write_config(tmp_path, STUDY | change)))

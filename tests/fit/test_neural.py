@@ -18,6 +18,7 @@ from censusgrid.errors import InputError
 from censusgrid.methods.neural.fitting import Deviance
 from censusgrid.methods.neural.model import Features
 from censusgrid.pipeline import prepare
+from censusgrid.plan.timeline import resolve
 from censusgrid.validation.folds import assign_folds
 
 METHODS = ["neural", "neural_staged"]
@@ -212,7 +213,7 @@ def test_a_reference_or_a_vector_file_is_no_training_grid(town, path, message):
     reference = {"truth": {"kind": "grid", "path": "homes.tif"}}
     settings = town.settings | {"reference": reference, "training_grid": {"path": path}}
     with pytest.raises(InputError, match=message):
-        load_study(write_config(town.folder, settings))
+        resolve(load_study(write_config(town.folder, settings)))
 
 
 def test_the_workflow_trains_on_the_nearest_years_grid_and_notices_a_new_one(town, tmp_path):

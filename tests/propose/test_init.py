@@ -14,6 +14,7 @@ import shapely
 from censusgrid.cli import main
 from censusgrid.config.loading import load_study
 from censusgrid.pipeline import prepare
+from censusgrid.plan.timeline import resolve
 
 SHARED = Path(__file__).parents[3] / "shared"
 TABLES = SHARED / "formats" / "census"
@@ -49,7 +50,7 @@ def table(header, rows, encoding="utf-8", delimiter=","):
 def init(capsys):
     def run(*arguments):
         main(["init", *map(str, arguments)])
-        return load_study(Path("config.yaml")), capsys.readouterr().out
+        return resolve(load_study(Path("config.yaml"))), capsys.readouterr().out
 
     return run
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyproj
 import pytest
 import shapely
+from builders.studies import plan_of
 from loopback import as_json
 
 from censusgrid.census.lattice import lay_grid
@@ -104,9 +105,9 @@ def test_places_lie_within_the_units():
 def test_each_product_gives_its_nearest_year():
     study = study_of(years=[2012], covariates="open")
     assert {"osm-2014", "glad-2010", "modis_ndvi-2012", "copernicus_dem_90"} < set(
-        study.downloads()
+        plan_of(study).downloads
     )
-    assert "2012 uses roads of 2014" in study.stand_ins()
+    assert "2012 uses roads of 2014" in plan_of(study).stand_ins()
 
 
 def test_a_set_and_a_preset_can_be_changed():
@@ -121,7 +122,7 @@ def test_a_study_can_add_a_product():
     changes = {"servers": {"home": "http://127.0.0.1/"}}
     changes["products"] = {"mine": {"title": "Mine", "route": route}}
     study = study_of(covariates={"it": {"source": "mine"}}, catalogue=changes)
-    assert study.downloads()["mine"].route.url == "http://127.0.0.1/a.tif"
+    assert plan_of(study).downloads["mine"].route.url == "http://127.0.0.1/a.tif"
     with pytest.raises(ValueError, match=r"catalogue\.products\.glad\.rout"):
         study_of(covariates="open", catalogue={"products": {"glad": {"rout": {}}}})
 

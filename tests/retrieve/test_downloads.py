@@ -20,6 +20,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+from builders.studies import plan_of
 from loopback import Reply, Server, as_json
 from open_services import geotiff, zipped
 from rasterio.transform import from_origin
@@ -51,7 +52,7 @@ def fetch(tmp_path):
     def read(run="run", **settings):
         """The bytes of each file that a job would be given."""
         study = study_of(**settings)
-        fetch_all(study.downloads(), tmp_path / run, Cache.from_environment())
+        fetch_all(plan_of(study).downloads, tmp_path / run, Cache.from_environment())
         return [(tmp_path / path).read_bytes() for path in located(study.mask, tmp_path / run).path]
 
     return read
@@ -307,7 +308,7 @@ def test_an_entry_that_was_altered_is_downloaded_anew(server, fetch, cache):
 @pytest.fixture
 def current(tmp_path):
     def ask(**settings):
-        ((key, download),) = study_of(**settings).downloads().items()
+        ((key, download),) = plan_of(study_of(**settings)).downloads.items()
         folder = tmp_path / "run/work/fetched" / key
         return files.is_current(download, folder, Cache.from_environment())
 
@@ -370,7 +371,7 @@ def test_a_silent_server_is_waited_for_once(tmp_path, cache, monkeypatch):
         urls = [f"http://127.0.0.1:{silent.getsockname()[1]}/{name}.tif" for name in "abc"]
         for url in urls:
             keep_as_the_first_release_did(cache, url, DATA)
-        fetch_all(study_of(url=urls).downloads(), tmp_path, Cache.from_environment())
+        fetch_all(plan_of(study_of(url=urls)).downloads, tmp_path, Cache.from_environment())
         silent.setblocking(False)
         silent.accept()[0].close()
         with pytest.raises(BlockingIOError):
@@ -423,7 +424,7 @@ def test_asking_for_changes_loads_no_numerical_library():
 
 def test_only_the_years_in_use_are_downloaded():
     urls = {year: f"http://127.0.0.1/{year}.tif" for year in (2000, 2010, 2020)}
-    (download,) = study_of([2012], url=urls).downloads().values()
+    (download,) = plan_of(study_of([2012], url=urls)).downloads.values()
     assert download.urls == [urls[2010]]
 
 

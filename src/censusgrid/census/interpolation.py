@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from censusgrid.census.zones import Breakdown, YearCounts, Zones
-from censusgrid.config.timeline import Estimate
 from censusgrid.core.arrays import Bools, Floats, ratio, sum_by
 from censusgrid.errors import listing
 
@@ -31,9 +30,16 @@ class OnUnits:
 
 
 def interpolate(
-    estimate: Estimate, base: YearCounts, other: YearCounts, carried: OnUnits | None = None
+    base_weight: float,
+    origin: str,
+    base: YearCounts,
+    other: YearCounts,
+    carried: OnUnits | None = None,
 ) -> YearCounts:
-    """`carried` is the `other` census on the units of `base`, if it has different ones."""
+    """`carried` is the `other` census on the units of `base`, if it has different ones.
+
+    The `other` census weighs the rest of 1. `origin` becomes the first note.
+    """
     tiers, zones = base.hierarchy.tiers, base.zones(len(base.counts))
     other_zones = other.zones(len(other.counts))
     there = carried or OnUnits.of(other, _split_alike(other_zones, zones))
@@ -44,7 +50,7 @@ def interpolate(
         blind |= other_zones.lacks(here.people)
 
     def on_line(at_base: Floats, at_other: Floats) -> Floats:
-        return at_other + estimate.base_weight * (at_base - at_other)
+        return at_other + base_weight * (at_base - at_other)
 
     trend = on_line(here.people, there.people)
     people, counts = trend.clip(0), []
@@ -53,8 +59,7 @@ def interpolate(
         stated = (known_here | known_there) & (sure | (sum_by(tier.of_unit, blind) == 0))
         counts.append(np.where(stated, sum_by(tier.of_unit, people), np.nan))
 
-    first, second = estimate.censuses
-    notes = [f"{estimate.kind} from the censuses of {first} and {second}", *there.notes]
+    notes = [origin, *there.notes]
     if len(emptied := np.flatnonzero(trend < 0)):
         ids = listing((tiers[-1].ids[index] for index in emptied), 5)
         notes.append(f"stopped the trend at zero in {tiers[-1].name} {ids}")

@@ -35,6 +35,7 @@ from censusgrid.io.rasters import open_scenes
 from censusgrid.io.vectors import read_batches
 from censusgrid.layout import FETCHED_FILES, fill
 from censusgrid.pipeline import Prepared
+from censusgrid.plan import Plan
 from censusgrid.steps.preparing import GRID, Counts, LayGrid
 
 _OnlyVectors = DensityCovariate | DistanceCovariate | BuildingsCovariate
@@ -48,27 +49,28 @@ def check(
     if study.simulated:
         raise InputError("A simulated study has no files to check: `censusgrid run` makes them.")
     with tempfile.TemporaryDirectory() as scratch:
-        checks = _Checks(study, Cache.from_environment(online), Path(scratch), say)
+        plan = Prepared(study, Path(scratch)).plan
+        checks = _Checks(plan, Cache.from_environment(online), Path(scratch), say)
         laid = checks.census()
         area = Area.of(*laid) if laid else None
         if laid:
             checks.layers(laid[0])
-        downloads = study.downloads()
+        downloads = dict(plan.downloads)
         if whole_catalogue:
-            downloads |= _one_year_of_each(study)
+            downloads |= _one_year_of_each(plan.study)
         for key, download in downloads.items():
             with checks.about(key):
                 say(f"{key}: {availability(download, area, checks.cache)}")
-    for year, estimate in study.timeline.estimates.items():
+    for year, estimate in plan.timeline.estimates.items():
         say(f"note: {year} is {estimate.kind} from {listing(estimate.censuses)}")
-    for remark in study.stand_ins():
+    for remark in plan.stand_ins():
         say(f"note: {remark}")
     return checks.problems
 
 
 class _Checks:
-    def __init__(self, study: Study, cache: Cache, run: Path, say: Callable[[str], None]) -> None:
-        self.study, self.cache, self.run, self._say = study, cache, run, say
+    def __init__(self, plan: Plan, cache: Cache, run: Path, say: Callable[[str], None]) -> None:
+        self.plan, self.study, self.cache, self.run, self._say = plan, plan.study, cache, run, say
         self.problems = 0
 
     def say(self, text: str) -> None:
@@ -98,7 +100,7 @@ class _Checks:
             laid = grid, np.concatenate([each.shapes for each in steps.get(units)])
             cells = sum(grid.frame(window).cells for window in grid.windows)
             self.say(f"grid: {cells:,} cells of {grid.finest} m")
-            for year in study.timeline.read:
+            for year in self.plan.timeline.read:
                 with self.about(f"the counts of {year}"):
                     counts = steps.get(Counts(year).output(layout.CENSUS))
                     tiers = (f"{len(tier.ids):,} of {tier.name}" for tier in counts.hierarchy.tiers)
@@ -127,7 +129,7 @@ class _Checks:
         """Put the section's files in place, if that can be done."""
         files = (path for year in self.study.years for path in section.at(year).files())
         check_exist(path for path in files if not download_key(path))
-        downloads = self.study.downloads(section)
+        downloads = self.plan.downloads_of(section)
         for download in downloads.values():
             if not isinstance(download, Download):
                 return False

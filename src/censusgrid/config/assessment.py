@@ -1,14 +1,12 @@
 """Settings of validation, of references to score against, and of products to compare with."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from censusgrid.config.census import Boundaries, Counts, census_years, covers
+from censusgrid.config.census import Boundaries, Counts
 from censusgrid.config.fields import OneOrMore, Section, Yearly, nearest_year
 from censusgrid.config.sources import Catalogued, Source
-from censusgrid.config.timeline import YearsReader, years_of
 
 
 class Validation(Section):
@@ -31,9 +29,6 @@ class GridReference(Source):
     def is_dated(self) -> bool:
         return bool(self.by_year("path"))
 
-    def settled(self, years: list[int], read: YearsReader) -> Self:
-        return self
-
 
 class UnitsReference(Boundaries):
     """True counts for other, usually finer, polygons."""
@@ -45,31 +40,13 @@ class UnitsReference(Boundaries):
     """The true counts."""
 
     def covers(self, year: int) -> bool:
-        return covers(self.counts, year)
+        return self.counts.covers(year)
 
     def at(self, year: int) -> Self:
         return super().at(year).model_copy(update={"counts": self.counts.at(year)})
 
     def is_dated(self) -> bool:
-        return bool(census_years(self.counts) or self.counts.year)
-
-    def settled(self, years: list[int], read: YearsReader) -> Self:
-        """With the years of a long table named, if it lacks some of the study's."""
-        held = years_of(self.counts, years, read)
-        if census_years(self.counts) or held.issuperset(years):
-            return self
-        value = dict.fromkeys(sorted(held), self.counts.value)
-        return self.model_copy(update={"counts": self.counts.model_copy(update={"value": value})})
-
-
-def unscored(references: "Mapping[str, Reference]", years: list[int]) -> list[str]:
-    """Says which years a long table lacks, since its config does not show that."""
-    return [
-        f"{year} is not scored against {name}, whose table lacks that year"
-        for name, reference in references.items()
-        for year in years
-        if reference.kind == "units" and reference.counts.year and not reference.covers(year)
-    ]
+        return self.counts.is_dated()
 
 
 def _grid_if_catalogued(section: Any) -> Any:

@@ -11,6 +11,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     StringConstraints,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -87,13 +88,15 @@ class Counts(Downloadable):
     Default: `error` in a file, `once` in a column of the boundaries.
     """
 
+    def named_years(self) -> set[int]:
+        """Those for which the config names a table or a column."""
+        return {*self.by_year("path"), *self.by_year("value")}
 
-def census_years(counts: Counts) -> set[int]:
-    return {*counts.by_year("path"), *counts.by_year("value")}
+    def is_dated(self) -> bool:
+        return bool(self.named_years() or self.year)
 
-
-def covers(counts: Counts, year: int) -> bool:
-    return all(year in years for years in map(counts.by_year, ("path", "value")) if years)
+    def covers(self, year: int) -> bool:
+        return all(year in years for years in map(self.by_year, ("path", "value")) if years)
 
 
 def _fit_for_metadata(name: str) -> str:
@@ -142,7 +145,7 @@ class Breakdown(Counts):
         return self
 
     def covers(self, year: int) -> bool:
-        return covers(self, year) and all(year in each for each in self.dated_groups().values())
+        return super().covers(year) and all(year in each for each in self.dated_groups().values())
 
     def dated_groups(self) -> dict[str, dict[int, list[str]]]:
         groups: dict[str, Any] = self.groups
@@ -177,7 +180,7 @@ class LevelCounts(Counts):
     def _check_columns(self) -> Self:
         for name, breakdown in self.breakdowns.items():
             years = {year for each in breakdown.dated_groups().values() for year in each}
-            if stray := sorted(year for year in years if not covers(self, year)):
+            if stray := sorted(year for year in years if not self.covers(year)):
                 raise ValueError(f"breakdowns.{name}: this level has no counts in {listing(stray)}")
             for year in years or {0}:
                 used = [column for each in breakdown.columns(year).values() for column in each]
@@ -221,7 +224,7 @@ class Level(Section):
 
     def counts_in(self, year: int) -> LevelCounts | None:
         """Unlike a covariate, a count never stands in for another year."""
-        return self.counts.at(year) if self.counts and covers(self.counts, year) else None
+        return self.counts.at(year) if self.counts and self.counts.covers(year) else None
 
 
 class Boundaries(FileOptions):
@@ -244,6 +247,16 @@ class Census(Boundaries):
     """The years that were counted. Default: those that the tables have."""
     extrapolate: bool = False
     """Allow `years` before the first census or after the last, by continuing the trend."""
+
+    @field_validator("years")
+    @classmethod
+    def _check_counted(cls, years: list[int], info: ValidationInfo) -> list[int]:
+        tables = [level.counts for level in info.data.get("levels", []) if level.counts]
+        counted = {y for each in tables for y in {*years, *each.named_years()} if each.covers(y)}
+        if tables and (uncounted := sorted(set(years) - counted)):
+            choices = listing(sorted(counted), 40) or "no year"
+            raise ValueError(f"no level has counts for {listing(uncounted)}, only for {choices}")
+        return years
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:

@@ -165,11 +165,11 @@ class BandsCovariate(AnyKind):
     @model_validator(mode="after")
     def _share_composite(self) -> Self:
         """So that a band of several dates is a valid source by itself."""
-        for name, band in self.bands.items():
-            self.bands[name] = band.model_copy(
-                update={"composite": self.composite or band.composite}
-            )
-        return self
+        bands = {
+            name: band.model_copy(update={"composite": self.composite or band.composite})
+            for name, band in self.bands.items()
+        }
+        return self.model_copy(update={"bands": bands})
 
     def formulas(self) -> dict[str, str]:
         return self.formula or {name: repr(name) for name in self.bands}

@@ -124,11 +124,10 @@ class Downloadable(Section):
         if any(key and set(key if isinstance(key, dict) else ()) != years for key in dated):
             raise ValueError("`sha256` and `member` need the same years as `url`")
         by_year = {year: self.at(year)._registered(info) for year in sorted(years)}
-        vars(self)[self.files_key] = by_year or self._registered(info)
-        return self
+        return self.model_copy(update={self.files_key: by_year or self._registered(info)})
 
     def _registered(self, info: ValidationInfo) -> list[str]:
-        urls, checksums, member = (vars(self)[key] for key in ("url", "sha256", "member"))
+        urls, checksums, member = self.url or [], self.sha256, self.member
         if checksums and len(checksums) != len(urls):
             raise ValueError(f"there are {len(urls)} of `url` but {len(checksums)} of `sha256`")
         names = [file_name(url) for url in urls]
@@ -136,8 +135,8 @@ class Downloadable(Section):
             raise ValueError("two of `url` end in the same file name")
         if not member and any(name.lower().endswith(TARBALLS) for name in names):
             raise ValueError("set `member` to the file to read in the archive, as in '*.tif'")
-        checksums = checksums or [None] * len(urls)
-        download = Download(urls=urls, checksums=checksums, member=member, licence=self.licence)
+        pinned: list[Any] = checksums or [None] * len(urls)
+        download = Download(urls=urls, checksums=pinned, member=member, licence=self.licence)
         return register_download(info, download.key(), download, download.patterns())
 
 

@@ -13,8 +13,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
-from censusgrid.config.study import Study
-from censusgrid.config.timeline import YearsReader, read_years
+from censusgrid.config.study import Study, invalid_config
 from censusgrid.errors import InputError
 
 _UNION_TAGS = {"(one)", "(by year)", "[key]"}
@@ -37,7 +36,6 @@ def load_study(
     files: str | Path | Sequence[Path],
     overrides: Mapping[str, Any] | None = None,
     folder: Path | None = None,
-    years_reader: YearsReader = read_years,
 ) -> Study:
     """Later files and `overrides` win. Paths start at `folder`, or at the first file's folder."""
     paths = [Path(files)] if isinstance(files, str | Path) else list(files)
@@ -50,13 +48,12 @@ def load_study(
         settings = merged(settings, layer)
     if named is not None:
         del settings["study"]
-    context = {"folder": folder or (paths[0].parent if paths else Path()), "years": years_reader}
+    file = paths[-1] if paths else None
+    context = {"folder": folder or (paths[0].parent if paths else Path()), "file": file}
     try:
         return Study.model_validate(settings, context=context)
     except ValidationError as error:
-        problems = dict.fromkeys(f"  {_describe(problem)}" for problem in error.errors())
-        subject = paths[-1] if paths else "This"
-        raise InputError("\n".join([f"{subject} is not a valid config:", *problems])) from None
+        raise invalid_config(file, dict.fromkeys(map(_describe, error.errors()))) from None
 
 
 def _describe(problem: ErrorDetails) -> str:

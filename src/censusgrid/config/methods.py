@@ -1,11 +1,8 @@
 """The methods by name, and their settings. The Snakefile imports this, so it imports no method."""
 
-import filecmp
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import product
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import (
@@ -20,7 +17,6 @@ from pydantic import (
 from censusgrid.config.derived import Covariates, layers_of, no_such
 from censusgrid.config.fields import OneOrMore, Section
 from censusgrid.config.sources import Source
-from censusgrid.core.formats import is_vector
 from censusgrid.errors import InputError, listing
 
 Learner = Literal["dasymetric_rf", "cubist", "xgboost"]
@@ -206,25 +202,6 @@ class TrainingGrid(Source):
 
     blanks: Literal["unknown", "empty"] | None = None
     """What a pixel without data means. Default: `unknown`; required if the raster has no 0."""
-
-    @model_validator(mode="after")
-    def _check_format(self) -> Self:
-        if vector := next(filter(is_vector, self.files()), None):
-            raise ValueError(f"{vector} is a vector file, but a raster of counts is needed")
-        return self
-
-    def check_apart_from(self, references: Mapping[str, Section]) -> None:
-        for name, reference in references.items():
-            for own, other in product(self.files(), reference.files()):
-                if own == other or _same_content(own, other):
-                    raise ValueError(
-                        f"training_grid: {own} is also reference.{name}, or a copy of it. A method "
-                        "cannot be scored on what it learned from: give each its own area."
-                    )
-
-
-def _same_content(one: str, other: str) -> bool:
-    return Path(one).is_file() and Path(other).is_file() and filecmp.cmp(one, other, shallow=False)
 
 
 @dataclass(frozen=True)

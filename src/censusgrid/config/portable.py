@@ -19,7 +19,7 @@ from censusgrid.config.downloads import Download, Downloadable, file_name, publi
 from censusgrid.config.fields import Section, download_key
 
 if TYPE_CHECKING:
-    from censusgrid.config.catalogue import Extract
+    from censusgrid.config.catalogue import Catalogue, Extract
     from censusgrid.config.study import Study
 
 CATALOGUE = "catalogue"
@@ -62,7 +62,7 @@ class Portable:
         return self._plain(self.study) | {CATALOGUE: self._catalogue(self.study.catalogue)}
 
     def uses(self) -> list[Use]:
-        urls = {key: self._urls_of(download) for key, download in self.study.downloads().items()}
+        urls = {key: self._urls_of(self.study.download(key)) for key in self.study.download_keys()}
         return [
             Use(
                 key,
@@ -84,7 +84,8 @@ class Portable:
             name, other = file_name(url), file_name(text)
             words |= {url: text, public(url): text, name: other}
             words[name.removesuffix(".gz")] = other.removesuffix(".gz")
-        for key, download in self.study.downloads().items():
+        for key in self.study.download_keys():
+            download = self.study.download(key)
             if isinstance(download, Download) and private.keys() & download.urls:
                 words[key] = "withheld"
         patterns = {re.escape(word): text for word, text in words.items()}
@@ -116,12 +117,16 @@ class Portable:
             return [self._urls[url] for url in download.urls]
         if not self._catalogue_urls:
             return None
+        shipped = self._shipped.products.get(download.name)
+        route = shipped and shipped.route and shipped.route.at(download.year or 0)
+        return None if route == download.route else [WITHHELD]
+
+    @cached_property
+    def _shipped(self) -> "Catalogue":
         # Most studies do without it, and it is slow to import.
         from censusgrid.config.catalogue import load_catalogue
 
-        shipped = load_catalogue({}).products.get(download.name)
-        route = shipped and shipped.route and shipped.route.at(download.year or 0)
-        return None if route == download.route else [WITHHELD]
+        return load_catalogue({})
 
     @cached_property
     def _catalogue_urls(self) -> list[tuple[str, str]]:

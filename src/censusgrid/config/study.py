@@ -13,12 +13,12 @@ from pydantic import (
     model_validator,
 )
 
-from censusgrid.config.assessment import ComparedProduct, Reference, Validation, unscored
-from censusgrid.config.census import Census, GridSettings, census_years
+from censusgrid.config.assessment import ComparedProduct, Reference, Validation
+from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.covariates import Covariate
 from censusgrid.config.derived import check_lineage, no_such
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Name, OneOrMore, Section, download_key, nearest_year
+from censusgrid.config.fields import Name, OneOrMore, Section
 from censusgrid.config.methods import (
     BASELINE,
     METHODS,
@@ -37,14 +37,7 @@ from censusgrid.config.outputs import Exports, Publication, Variable
 from censusgrid.config.portable import CATALOGUE, readers
 from censusgrid.config.sdg import SdgSetting
 from censusgrid.config.sources import Catalogued, Mask, expanded_sets, with_kind
-from censusgrid.config.timeline import (
-    Timeline,
-    YearsReader,
-    default_years,
-    read_years,
-    settle_censuses,
-)
-from censusgrid.errors import listing
+from censusgrid.errors import InputError, listing
 
 if TYPE_CHECKING:
     from censusgrid.config.catalogue import Extract
@@ -56,7 +49,6 @@ _ByName = dict[
 Covariates = Annotated[
     _ByName, BeforeValidator(expanded_sets, json_schema_input_type=_ByName | str | list[Any])
 ]
-UNDATED = 0
 
 
 class Study(Section):
@@ -119,6 +111,7 @@ class Study(Section):
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
 
+    _file: Path | None = None
     _downloads: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
     _relative_folders: dict[Path, str] = PrivateAttr(default_factory=dict)
 
@@ -135,41 +128,24 @@ class Study(Section):
             info.context["catalogue_changes"] = data["catalogue"]
         return data
 
-    @model_validator(mode="after")
-    def _keep_context(self, info: ValidationInfo) -> Self:
-        self._downloads |= (info.context or {}).get("downloads", {})
-        self._relative_folders |= (info.context or {}).get("relative_folders", {})
-        return self
+    def model_post_init(self, context: dict[str, Any] | None) -> None:
+        gathered = context or {}
+        self._file = gathered.get("file")
+        self._downloads = gathered.get("downloads", {})
+        self._relative_folders = gathered.get("relative_folders", {})
 
     @model_validator(mode="after")
-    def _check_across_sections(self, info: ValidationInfo) -> Self:
-        settle_years(self, (info.context or {}).get("years", read_years))
+    def _check_across_sections(self) -> Self:
         check_names(self)
         return self
 
     @property
-    def timeline(self) -> Timeline:
-        return Timeline(self.years, self.census)
+    def file(self) -> Path | None:
+        """The config that messages name."""
+        return self._file
 
-    def downloads(self, *sections: Section) -> "dict[str, Download | Extract]":
-        """What must be downloaded for the study's years, by key. Default `sections`: all."""
-        if not self._downloads:
-            return {}
-        layers = sections or [
-            self.census,
-            self.mask,
-            self.training_grid,
-            *self.covariates.values(),
-            *self.compare.values(),
-        ]
-        used = [layer.at(year) for layer in layers if layer for year in self.timeline.modelled]
-        if self.census in layers:
-            used += map(self.census.at, self.timeline.read)
-            used += map(self.census.outline().at, self.census.years)
-        for reference in [] if sections else self.reference.values():
-            used += map(reference.at, filter(reference.covers, self.years))
-        keys = (download_key(path) for section in used for path in section.files())
-        return {key: self._downloads[key] for key in keys if key}
+    def download(self, key: str) -> "Download | Extract":
+        return self._downloads[key]
 
     def relative_folders(self) -> dict[Path, str]:
         """Folders of inputs that lie within the config's, or that it names by a relative path."""
@@ -183,44 +159,10 @@ class Study(Section):
         section = METHODS[method].settings
         return getattr(self, section) if section else None
 
-    def training_grid_of(self, method: str, year: int | str) -> TrainingGrid | None:
-        learns = isinstance(self.settings_of(method), Neural)
-        return self.training_grid.at(int(year)) if self.training_grid and learns else None
 
-    def stand_ins(self) -> list[str]:
-        """Says where a layer of another year is used."""
-        layers = {"boundaries": self.census.outline(), "mask": self.mask, **self.covariates}
-        named = [*layers.items(), ("training_grid", self.training_grid)]
-        return [
-            f"{year} uses {name} of {nearest_year(layer.dates(), year)}"
-            for name, layer in named
-            for year in (self.timeline.counted if name == "boundaries" else self.years)
-            if layer and layer.dates() and year not in layer.dates()
-        ] + unscored(self.reference, self.years)
-
-
-def settle_years(study: "Study", read: YearsReader) -> None:
-    """Fill in the years to map, the censuses and the years of the references."""
-    tables = study.census.stated_tables()
-    years = set(study.years) or default_years(study.census, read) or {UNDATED}
-    study.years[:] = sorted(years)
-    settle_censuses(study.census, study.years, read)
-    several = len(study.timeline.with_counts) > 1
-    if several and not all(census_years(table) or table.year for table in tables):
-        raise ValueError(
-            "census.levels: with several years, `counts` needs a `year` column, "
-            "or a `value` or `path` per year"
-        )
-    for name, stated in study.reference.items():
-        reference = study.reference[name] = stated.settled(study.years, read)
-        if len(years) > 1 and not reference.is_dated():
-            raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")
-        if not any(reference.covers(year) for year in years):
-            raise ValueError(f"reference.{name}: it covers none of {listing(study.years)}")
-    dated_layers: list[Section] = [study.census.outline(), *study.covariates.values()]
-    dated_layers += filter(None, [study.mask, study.training_grid])
-    if years == {UNDATED} and any(len(layer.dates()) > 1 for layer in dated_layers):
-        raise ValueError("years: say which year the counts are for")
+def invalid_config(file: Path | None, problems: Iterable[str]) -> InputError:
+    heading = f"{file} is not a valid config:" if file else "These settings are not valid:"
+    return InputError("\n  ".join([heading, *problems]))
 
 
 def check_names(study: "Study") -> None:
@@ -239,12 +181,8 @@ def check_names(study: "Study") -> None:
     if len({name.casefold() for name in study.covariates}) < len(study.covariates):
         raise ValueError("covariates: two names differ only by case")
     check_lineage(study.covariates)
-    if study.sdg:
-        study.sdg.built_period(study.covariates, study.years)
     if "weighted" in study.methods:
         check_weight(study.weighted, study.covariates)
-    if study.training_grid:
-        study.training_grid.check_apart_from(study.reference)
     mapped = [f"{key}.{name}" for key in ("compare", "covariates") for name in getattr(study, key)]
     _check_among("publication.share", "input", study.publication.share, mapped)
     inputs = [*dict(readers(study)), CATALOGUE]

@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from censusgrid.census.pieces import Partition
     from censusgrid.census.zones import KnownCounts, YearCounts
     from censusgrid.config.methods import Method, TrainingGrid
-    from censusgrid.config.timeline import Estimate
     from censusgrid.core.store import Windowed
     from censusgrid.covariates.stack import Stack
     from censusgrid.methods.findings import Findings
     from censusgrid.methods.task import Evidence, Model
     from censusgrid.plan import Plan
+    from censusgrid.plan.timeline import Estimate
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ class Interpolate(Step):
 
     @classmethod
     def choices(cls, plan: Plan) -> dict[str, list[Any]]:
-        return {"year": list(plan.study.timeline.estimates)}
+        return {"year": list(plan.timeline.estimates)}
 
     @classmethod
     def patterns(cls, plan: Plan) -> list[str]:
-        return Counts.patterns(plan) if plan.study.timeline.estimates else []
+        return Counts.patterns(plan) if plan.timeline.estimates else []
 
     def needs(self, plan: Plan) -> Needs:
         """Where the two have different units, one's map carries its counts onto the other's."""
-        timeline = plan.study.timeline
+        timeline = plan.timeline
         estimate = timeline.estimates[self.year]
         years = estimate.other, estimate.base
         needs = {"estimate": estimate, "censuses": [census(plan, year) for year in years]}
@@ -83,12 +83,13 @@ class Interpolate(Step):
 
             source, target = (Territory(*each) for each in places)
             carried = carry(source, mapped, target, job.threads)
-        counts = job.keep(layout.CENSUS, interpolate(estimate, base, other, carried))
+        counts = interpolate(estimate.base_weight, estimate.origin, base, other, carried)
+        counts = job.keep(layout.CENSUS, counts)
         job.keep(layout.KNOWN_COUNTS, counts.known_counts(), fold=EVERY)
 
 
 def census(plan: Plan, year: int) -> Output:
-    step = Interpolate if year in plan.study.timeline.estimates else Counts
+    step = Interpolate if year in plan.timeline.estimates else Counts
     return step(year).output(layout.CENSUS)
 
 
@@ -208,7 +209,7 @@ class Fit(AtResolution):
         return cls(method, fold, resolution, plan.fitted_with(method, fold, year))
 
     def needs(self, plan: Plan) -> Needs:
-        years = plan.study.timeline.counted if self.years == EVERY else [int(self.years)]
+        years = plan.timeline.counted if self.years == EVERY else [int(self.years)]
         size = self.coarser(plan)
         before = Fit(self.method, self.fold, size, self.years) if size else None
         return {
@@ -432,8 +433,6 @@ def findings(plan: Plan, method: str) -> list[Output]:
     """Of the fits on whole censuses."""
     sizes = plan.resolutions_of(method) if plan.method(method).module else []
     fits = (
-        Fit.of(plan, method, EVERY, size, year)
-        for year in plan.study.timeline.counted
-        for size in sizes
+        Fit.of(plan, method, EVERY, size, year) for year in plan.timeline.counted for size in sizes
     )
     return [fit.output(layout.FINDINGS) for fit in dict.fromkeys(fits)]

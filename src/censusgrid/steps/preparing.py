@@ -270,7 +270,7 @@ class Counts(Step):
 
     @classmethod
     def choices(cls, plan: Plan) -> dict[str, list[Any]]:
-        return {"year": plan.study.timeline.read}
+        return {"year": plan.timeline.read}
 
     def needs(self, plan: Plan) -> Needs:
         census = plan.study.census.at(self.year).model_copy(update={"boundaries": []})
@@ -302,10 +302,10 @@ class HideCounts(Step):
     def patterns(cls, plan: Plan) -> list[str]:
         folds = range(plan.study.validation.folds)
         patterns = [layout.FOLDS, *(fill(layout.KNOWN_COUNTS, fold=fold) for fold in folds)]
-        return [fill(each, year=year) for each in patterns for year in plan.study.timeline.counted]
+        return [fill(each, year=year) for each in patterns for year in plan.timeline.counted]
 
     def needs(self, plan: Plan) -> Needs:
-        years = plan.study.timeline.counted
+        years = plan.timeline.counted
         return {
             "censuses": {year: Counts(year).output(layout.CENSUS) for year in years},
             "polygons": {year: units(plan, layout.POLYGONS, year) for year in years},

@@ -146,14 +146,14 @@ class WriteGroups(Step):
 
     @classmethod
     def patterns(cls, plan: Plan) -> list[str]:
-        return [table("groups")] * any(map(plan.study.timeline.breakdowns, plan.study.years))
+        return [table("groups")] * any(map(plan.timeline.breakdowns, plan.study.years))
 
     def needs(self, plan: Plan) -> Needs:
         study, method = plan.study, plan.study.methods[0]
         return {
             "method": method,
             "years": [[year, census(plan, year), totals(method, year)] for year in study.years],
-            "kinds": study.timeline.kinds(),
+            "kinds": plan.timeline.kinds(),
             "variable": study.variable.tags(),
         }
 
@@ -191,9 +191,9 @@ def notes_on_inputs(plan: Plan) -> Needs:
     def add(subject: str, label: object, need: object) -> None:
         notes[subject if label == EVERY else f"{subject} {label}"] = need
 
-    for year in study.timeline.with_counts:
+    for year in plan.timeline.with_counts:
         add("counts of", year, Built(getattr, census(plan, year), "notes"))
-    notes["other years"] = study.stand_ins()
+    notes["other years"] = plan.stand_ins()
     for key, folder in fetched(plan).items():
         add("the source", key, Built(_source_notes, folder))
     for label in plan.outlines:
@@ -242,7 +242,7 @@ class WriteTables(Step):
             "totals": {each: totals(*each) for each in product(study.methods, study.years)},
             "findings": {method: mapping.findings(plan, method) for method in study.methods},
             "notes": notes,
-            "kinds": study.timeline.kinds(),
+            "kinds": plan.timeline.kinds(),
             "variable": study.variable.tags(),
             "about": (study.name, study.methods[0], plan.simulated, validated),
         }
@@ -430,7 +430,7 @@ class WriteReport(Step):
     makes = layout.REPORT, layout.FIGURES_LIST
 
     def needs(self, plan: Plan) -> Needs:
-        study, timeline, last = plan.study, plan.study.timeline, plan.study.years[-1]
+        study, timeline, last = plan.study, plan.timeline, plan.study.years[-1]
         maps = list(product(study.methods, study.years))
 
         def census_year(year: int) -> Built:

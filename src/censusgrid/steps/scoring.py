@@ -104,7 +104,7 @@ def scores(plan: Plan) -> list[Output]:
     """All that `accuracy.csv` lists."""
     study = plan.study
     methods = dict.fromkeys([*study.methods, *study.validated_methods()])
-    steps: list[Step] = [ScoreCensus(*each) for each in product(methods, study.timeline.counted)]
+    steps: list[Step] = [ScoreCensus(*each) for each in product(methods, plan.timeline.counted)]
     for name, year in product(study.reference, study.years):
         steps += [ScoreReference(name, year)] * (name in plan.references(year))
     return [output for step in steps for output in step.outputs(plan)]
@@ -142,7 +142,7 @@ class CompareProduct(Step):
 
     def needs(self, plan: Plan) -> Needs:
         study, year = plan.study, self.year
-        validated = study.validated_methods() if year in study.timeline.counted else []
+        validated = study.validated_methods() if year in plan.timeline.counted else []
         return {
             "partition": partition(plan, year),
             "theirs": RegridProduct(self.name, year).output(layout.PRODUCT),
@@ -198,7 +198,7 @@ class WriteComparison(Step):
     def needs(self, plan: Plan) -> Needs:
         return {
             "found": [step.output(layout.PRODUCT_SCORES) for step in comparisons(plan)],
-            "kinds": plan.study.timeline.kinds(),
+            "kinds": plan.timeline.kinds(),
             "variable": plan.study.variable.tags(),
         }
 
@@ -221,7 +221,7 @@ class WriteResiduals(Step):
     local = True
 
     def needs(self, plan: Plan) -> Needs:
-        study, years = plan.study, plan.study.timeline.counted
+        study, years = plan.study, plan.timeline.counted
         methods = [m for m in study.methods if plan.method(m).module and not plan.method(m).exact]
         return {
             "censuses": {year: [partition(plan, year), census(plan, year)] for year in years},
@@ -282,7 +282,7 @@ class Sdg(Step):
         built_period = settings.built_period(study.covariates, study.years)
         return {
             "settings": settings,
-            "dates": (period, built_period, tuple(map(study.timeline.kind, period))),
+            "dates": (period, built_period, tuple(map(plan.timeline.kind, period))),
             "years": [mapped(year) for year in period],
             "hierarchy": units(plan, layout.HIERARCHY, period[1]),
             "variable": study.variable.tags(),

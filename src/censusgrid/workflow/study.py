@@ -10,11 +10,11 @@ from censusgrid import layout
 from censusgrid.config.census import Counts
 from censusgrid.config.loading import load_study
 from censusgrid.config.study import Study
-from censusgrid.config.timeline import read_years
 from censusgrid.core.files import replacing
 from censusgrid.core.formats import check_exist
 from censusgrid.errors import InputError, listing
 from censusgrid.io.contents import Contents
+from censusgrid.plan.timeline import Resolved, read_years, resolve
 from censusgrid.steps.graph import Built, OwnFile
 from censusgrid.steps.preparing import Counts as CountsStep
 from censusgrid.workflow.invocation import Invocation
@@ -22,7 +22,7 @@ from censusgrid.workflow.receipts import Receipts, Work
 from censusgrid.workflow.recipes import recipe
 
 
-def study_of(invocation: Invocation) -> Study:
+def study_of(invocation: Invocation) -> Resolved:
     """Without a config, the simulated city. Its settings never reach a user's study."""
     files, settings, folder = invocation.configfiles, invocation.settings, invocation.folder
     if not files and not invocation.is_module and not {"study", "census"} & set(settings):
@@ -31,15 +31,15 @@ def study_of(invocation: Invocation) -> Study:
         return demo.model_copy(update={"simulated": True})
     if not (files or settings):
         raise InputError("The censusgrid module needs a study: give its `module` block a `config`.")
-    study = load_study(files, settings, years_reader=partial(_remembered_years, folder))
+    study = load_study(files, settings)
     if study.simulated:
         return _simulated(files, settings, folder)
     # A module's files may be the outputs of its caller's rules.
     _check_files(study.own_files(), folder, may_be_absent=invocation.is_module)
-    return study
+    return resolve(study, partial(_remembered_years, folder))
 
 
-def _simulated(files: Sequence[Path], settings: Mapping[str, Any], folder: Path) -> Study:
+def _simulated(files: Sequence[Path], settings: Mapping[str, Any], folder: Path) -> Resolved:
     """Snakemake deletes what a rule is about to write, so no file may be the user's own."""
     city = (folder / layout.DEMO).absolute()
     study = load_study(files, settings, city)
@@ -48,7 +48,7 @@ def _simulated(files: Sequence[Path], settings: Mapping[str, Any], folder: Path)
             f"A simulated study reads only the simulated city's files, not {listing(foreign)}. "
             "For files of your own, give a config without `simulated: true`."
         )
-    return study
+    return resolve(study)
 
 
 def _check_no_other_study(demo: Study, folder: Path) -> None:

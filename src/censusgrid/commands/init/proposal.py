@@ -30,6 +30,7 @@ from censusgrid.config.study import Study
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import as_text, column
 from censusgrid.io.tables.sheets import frame_sheet, read_sheets
+from censusgrid.plan.timeline import resolve
 
 _LARGE_STUDY_KM2 = 1_000_000
 _EQUAL_AREA = "EPSG:6933"
@@ -253,7 +254,7 @@ def _trial(text: str, folder: Path, rows: gpd.GeoDataFrame) -> list[str]:
     level, lines = study.census.levels[-1], []
     columns = level.id
     ids = sorted(set(row_ids(rows, columns)))
-    for year in study.years:
+    for year in resolve(study).years:
         if spec := level.counts_in(year):
             counts, notes = counts_by_id(spec, year, ids, rows, columns)
             if unknown := [ids[index] for index in np.flatnonzero(np.isnan(counts))]:

@@ -1,7 +1,7 @@
 """A study resolved year by year: which edition of each input a year uses, and which fit."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 from censusgrid import layout
 from censusgrid.config.derived import calendars, reads_counts
 from censusgrid.config.fields import Section, nearest_year
-from censusgrid.config.methods import METHODS, Method
-from censusgrid.config.study import Study
+from censusgrid.config.methods import METHODS, Method, Neural
 from censusgrid.core.grid import Grid
 from censusgrid.layout import EVERY
+from censusgrid.plan.timeline import Resolved, Timeline
 
 _LONGEST_FILE_STEM = 50
 
@@ -29,7 +29,7 @@ def of_vintage(section: Any, label: str) -> Any:
 
 @dataclass(frozen=True)
 class Plan:
-    study: Study
+    study: Resolved
     grid: Callable[[], Grid]
     """It follows from the boundaries, so it is known only once the first step has run."""
     simulated: bool = False
@@ -38,6 +38,15 @@ class Plan:
     """The edge of a window, where it is not the default."""
     own_methods: Mapping[str, tuple[Method, Any]] = field(default_factory=dict)
     """Methods that a caller has brought, each with what its fit receives as settings."""
+
+    @property
+    def years(self) -> list[int]:
+        """Those that are mapped."""
+        return self.study.years
+
+    @property
+    def timeline(self) -> Timeline:
+        return Timeline(self.years, self.study.census)
 
     @property
     def finest(self) -> int:
@@ -59,7 +68,7 @@ class Plan:
         # Where units were redrawn, one year's counts would tell what a fold hides in another.
         leaks = fold != EVERY and len(self.outlines) > 1
         pooled = getattr(self.settings_of(name), "pool_years", False) and not leaks
-        return EVERY if pooled and year in self.study.timeline.counted else str(year)
+        return EVERY if pooled and year in self.timeline.counted else str(year)
 
     def folds(self, name: str) -> list[str]:
         validated = name in self.study.validated_methods()
@@ -79,7 +88,7 @@ class Plan:
         return self.study.census.outline()
 
     def unit_vintage(self, year: int) -> str:
-        return vintage(self._outline, self.study.timeline.units_year(year))
+        return vintage(self._outline, self.timeline.units_year(year))
 
     def mask_vintage(self, year: int) -> str:
         return vintage(self.study.mask, year)
@@ -111,7 +120,8 @@ class Plan:
         return {n: each.at(year) for n, each in self.study.reference.items() if each.covers(year)}
 
     def training_grid(self, method: str, year: str) -> Section | None:
-        return None if method in self.own_methods else self.study.training_grid_of(method, year)
+        grid, learns = self.study.training_grid, isinstance(self.settings_of(method), Neural)
+        return grid.at(int(year)) if grid and learns else None
 
     def taught_by(self, year: int) -> Section | None:
         """The year's training grid, if any of the methods learns from it."""
@@ -121,17 +131,51 @@ class Plan:
     @cached_property
     def downloads(self) -> Mapping[str, Any]:
         """All that the study downloads, by key."""
-        return self.study.downloads()
+        study = self.study
+        layers = [study.census, study.mask, study.training_grid, *study.covariates.values()]
+        found = self.downloads_of(*filter(None, layers), *study.compare.values())
+        scored = (each for year in self.years for each in self.references(year).values())
+        return found | self._downloads(scored)
+
+    def downloads_of(self, *sections: Section) -> dict[str, Any]:
+        """What the study's years need of these sections' downloads."""
+        census, timeline = self.study.census, self.timeline
+        remote = [each for each in sections if each.download_keys()]
+        used = [each.at(year) for each in remote for year in timeline.modelled]
+        if census in remote:
+            used += [*map(census.at, timeline.read), *self.outlines.values()]
+        return self._downloads(used)
+
+    def _downloads(self, sections: Iterable[Section]) -> dict[str, Any]:
+        return {key: self.study.download(key) for each in sections for key in each.download_keys()}
+
+    def stand_ins(self) -> list[str]:
+        """Says where a layer of another year is used, and which years a long reference lacks."""
+        study = self.study
+        layers = [("mask", study.mask), *study.covariates.items()]
+        uses = [("boundaries", self._outline, year) for year in self.timeline.counted]
+        for name, layer in [*layers, ("training_grid", study.training_grid)]:
+            uses += [(name, layer, year) for year in self.years if layer]
+        return [
+            f"{year} uses {name} of {vintage(layer, year)}"
+            for name, layer, year in uses
+            if layer.dates() and year not in layer.dates()
+        ] + [
+            f"{year} is not scored against {name}, whose table lacks that year"
+            for name, reference in study.reference.items()
+            for year in self.years
+            if reference.kind == "units" and reference.counts.year and not reference.covers(year)
+        ]
 
     def tags(self, year: int | None = None) -> dict[str, str]:
         """What every raster of counts says of itself."""
         tags = self.study.variable.tags() | ({"note": "simulated data"} if self.simulated else {})
-        return tags if year is None else tags | self.study.timeline.tags(year)
+        return tags if year is None else tags | self.timeline.tags(year)
 
     def contents(self) -> dict[str, Any]:
         """The fields of `study.json`."""
         listed = self.study.model_dump(include={"name", "variable", "methods", "years"})
-        timeline = self.study.timeline
+        timeline = self.timeline
         return listed | {
             "resolutions": self.study.grid.resolutions,
             "counts": {str(year): kind for year, kind in timeline.kinds().items()},

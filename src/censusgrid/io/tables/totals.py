@@ -52,6 +52,7 @@ class Rounding:
         digits = next((d for d in range(3) if np.allclose(known, known.round(d), 0, 1e-9)), 3)
         self.last_digit = 10.0**-digits
         step = np.gcd.reduce((known / self.last_digit).round().astype(np.int64), initial=0)
+        self.is_rounded = bool(step > 1)
         self._step = max(_NOISE, int(step)) * self.last_digit
 
     def slack(self, parts: Floats | int) -> Floats:
@@ -230,7 +231,7 @@ class Sums:
         kept += [at for at in range(len(self._names)) if at not in covered]
         for at, parts in self._doubts:
             if {at, *parts} <= set(kept):
-                raise UnclearTotalError(f"'{self._names[at]}' may be the sum of {self._of(parts)}")
+                raise self._doubt(at, parts)
         for at in set(kept) & set(self.parts):
             others = [each for each in kept if each != at and self._sizes[each]]
             # "Of which foreign" beside a total looks like "foreign" beside all the nationals.
@@ -241,8 +242,27 @@ class Sums:
                 )
         held = [at for at in kept if self._sizes[at]]
         self._check_independent(held)
+        if len(kept) > 2 and held:
+            self._check_largest(kept)
         # Beside a grand total, a label that is nowhere known adds nothing.
         return held if len(held) == 1 and held[0] in self.parts else kept
+
+    def _check_largest(self, columns: list[int]) -> None:
+        """It may be a total of counts too small to tell, or one that holds unlisted people too."""
+        largest = max(columns, key=self._sizes.__getitem__)
+        others = [at for at in columns if at != largest and self._stated[:, at].any()]
+        totals, sums = self._totals_and_sums(largest, others)
+        if len(others) < 2 or not (known := totals + sums > 0).any():
+            return
+        errors, rounding = (totals - sums)[known], self._rounding
+        # Small counts are mostly rounded down, so their errors need not cancel out.
+        may_cancel = rounding.is_rounded or abs(errors.sum()) <= 0.1 * totals[known].sum()
+        fits = (abs(errors) <= rounding.slack(len(others))).mean() >= 0.9
+        if (fits and may_cancel) or (abs(errors) <= _NEARLY * totals[known]).all():
+            raise self._doubt(largest, others)
+
+    def _doubt(self, at: int, parts: list[int]) -> UnclearTotalError:
+        return UnclearTotalError(f"'{self._names[at]}' may be the sum of {self._of(parts)}")
 
     def _check_independent(self, columns: list[int]) -> None:
         """Without their total, the sexes and the ages still add up to the same."""
@@ -300,25 +320,25 @@ class Sums:
     def _try(self, at: int, parts: list[int]) -> None:
         if len(parts) < 2 or parts in self.parts.get(at, []):
             return
-        totals = np.where(self._stated[:, at], self._values[:, at], np.nan)
-        sums, named = self._values[:, parts].sum(axis=1), is_called_total(self._names[at])
-        # A unit that states only its total says nothing about the parts.
-        sums[~self._stated[:, parts].any(axis=1)] = np.nan
+        totals, sums = self._totals_and_sums(at, parts)
+        named = is_called_total(self._names[at])
         verdict = self._rounding.judge(totals, sums, len(parts), named, len(self._names))
         if verdict is Verdict.TOTAL:
             self.parts.setdefault(at, []).append(parts)
-        elif verdict is Verdict.UNCLEAR or self._is_near(at, parts, totals, sums):
+        elif verdict is Verdict.UNCLEAR or self._is_near(at, len(parts), totals, sums):
             self._doubts.append((at, parts))
 
-    def _is_near(self, at: int, parts: list[int], totals: Floats, sums: Floats) -> bool:
-        """The largest label may be a total of counts too small to tell, or hold unlisted people."""
+    def _totals_and_sums(self, at: int, parts: list[int]) -> tuple[Floats, Floats]:
+        """A unit that states only its total says nothing about the parts, and the other way."""
+        totals = np.where(self._stated[:, at], self._values[:, at], np.nan)
+        has_parts = self._stated[:, parts].any(axis=1)
+        return totals, np.where(has_parts, self._values[:, parts].sum(axis=1), np.nan)
+
+    def _is_near(self, at: int, parts: int, totals: Floats, sums: Floats) -> bool:
+        """Whether the largest label fits some of the others, in counts too small to be sure."""
         known = np.isfinite(totals + sums)
-        if at != self._sizes.argmax() or not known.any():
+        if at != self._sizes.argmax() or known.sum() < 3:
             return False
-        totals, errors = totals[known], (totals - sums)[known]
-        is_all = len(parts) == np.count_nonzero(self._sizes) - 1
-        if is_all and (abs(errors) <= _NEARLY * totals).all():
-            return True
-        fits = abs(errors) <= self._rounding.slack(len(parts))
-        is_even = abs(errors.sum()) <= 0.1 * totals.sum()
-        return bool((is_all or len(totals) > 2) and fits.mean() >= 0.9 and is_even)
+        errors = (totals - sums)[known]
+        fits = (abs(errors) <= self._rounding.slack(parts)).mean() >= 0.9
+        return bool(fits and abs(errors.sum()) <= 0.1 * totals[known].sum())

@@ -272,6 +272,7 @@ class TestRowsAndPolygons:
             "Other: barracks,2020",
             "Total homeless,4500",
             "Homeless,about 5000",
+            "Homeless,more than 5000",
             "Homeless,<5",
             "Homeless,5000 p",
             "Homeless, in shelters,5000",
@@ -285,6 +286,10 @@ class TestRowsAndPolygons:
     def test_no_count_is_dropped_unasked(self, read, row):
         with pytest.raises(InputError, match=r"rows without a polygon: .* in row 4"):
             read(f"id,pop\nA,1\nB,2\n{row}", "AB")
+
+    def test_a_count_in_a_row_that_lacks_a_cell_is_no_footnote(self, read):
+        with pytest.raises(InputError, match="rows without a polygon: 'Homeless' in row 3"):
+            read("id,name,pop\nA,Alder,1\nHomeless,5000\n", "A")
 
     def test_a_row_like_the_others_is_no_footnote(self, read):
         with pytest.raises(InputError, match="rows without a polygon: 'B'"):
@@ -433,6 +438,14 @@ class TestTotalsAmongSummedRows:
         rows = self.rows(people, self.SEXES, self.AGES + self.ALL)
         rows["pop"] = (rows["pop"] / step).round() * step
         assert self.summed(read, rows) == rows.query("sex == 'T' and age == 'all'")["pop"].tolist()
+
+    @pytest.mark.parametrize("seed", range(12))
+    def test_a_total_that_drowns_in_its_rounding_is_never_added(self, read, seed):
+        people = np.random.default_rng(seed).poisson(2 + seed % 4, (12, 2, 6))
+        rows = self.rows(people, (("a", [0]), ("b", [1]), ("c", [0, 1])), self.AGES)
+        rows["pop"] = (rows["pop"] / 10).round() * 10
+        with pytest.raises(InputError, match="may hold totals"):
+            self.summed(read, rows)
 
     def test_two_breakdowns_in_one_column(self, read, people):
         by_sex = self.rows(people, self.SEXES, self.ALL).drop(columns="age")

@@ -31,7 +31,7 @@ def packed(path, stored, scales, offsets, nodata=None):
     return path
 
 
-def netcdf(path, **variables):
+def netcdf(path, attributes=(), **variables):
     with netcdf_file(path, "w") as file:
         for name, start, cells in (("y", Y, 12), ("x", X, 20)):
             file.createDimension(name, cells)
@@ -41,6 +41,8 @@ def netcdf(path, **variables):
         for name, values in variables.items():
             variable = file.createVariable(name, "h", ("y", "x"))
             variable[:], variable.scale_factor = values, 0.5
+            for attribute, value in dict(attributes).items():
+                setattr(variable, attribute, np.int16(value))
     return path
 
 
@@ -119,6 +121,29 @@ def test_a_netcdf_variable_is_chosen_by_layer(tmp_path):
             read(path, layer=layer, crs=CRS)
     with pytest.raises(InputError, match=r"one\.nc: rain\."):
         read(netcdf(tmp_path / "one.nc", rain=1), layer="heat", crs=CRS)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "gap"),
+    [
+        ({"_FillValue": -1, "missing_value": -77}, -77),
+        ({"missing_value": [-1, -77]}, -77),
+        ({"valid_min": 0}, -77),
+        ({"valid_max": 100}, 777),
+    ],
+)
+def test_every_attribute_of_netcdf_that_marks_gaps(tmp_path, attributes, gap):
+    missing = np.indices(SHAPE)[1] < 3
+    path = netcdf(tmp_path / "a.nc", attributes, rain=np.where(missing, gap, 50))
+    np.testing.assert_allclose(read(path, crs=CRS), np.where(missing, np.nan, 25))
+
+
+def test_a_geotiff_that_keeps_its_marker_only_as_a_tag(tmp_path):
+    missing = np.indices(SHAPE)[1] < 3
+    path = write_raster(tmp_path / "a.tif", np.where(missing, -3000, 5).astype("i2"), CELLS)
+    with rasterio.open(path, "r+") as raster:
+        raster.update_tags(1, _FillValue="-3000")
+    np.testing.assert_allclose(read(path), np.where(missing, np.nan, 5))
 
 
 def test_a_table_of_a_geopackage_is_chosen_by_layer(tmp_path):

@@ -67,6 +67,12 @@ def test_units_that_the_chosen_map_tears_are_refused(tmp_path, box):
     assert partition(tmp_path, [box]).unit_area == pytest.approx([km2(*box)], rel=1e-4)
 
 
+def test_a_world_with_a_unit_across_180_degrees(tmp_path):
+    boxes = [(-150, -60, 0, 70), (0, -60, 150, 70), (150, -20, 195, 10)]
+    areas = partition(tmp_path, boxes, 500_000).unit_area
+    np.testing.assert_allclose(areas, [km2(*each) for each in boxes], rtol=1e-4)
+
+
 @pytest.mark.parametrize("west", [7, 179.2, -80])
 @pytest.mark.parametrize("water", ["lake at the antipode", "ocean"])
 def test_a_global_mask_covers_only_what_it_covers(tmp_path, west, water):

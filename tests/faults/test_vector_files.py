@@ -108,6 +108,39 @@ def test_a_geojson_entry_that_gdal_skips_is_not_lost_in_silence(tmp_path):
         read_rows(Boundaries(boundaries=path))
 
 
+@pytest.mark.parametrize(
+    ("note", "is_whole"),
+    [
+        ({"properties": {"exceededTransferLimit": True}}, False),
+        ({"exceededTransferLimit": False}, True),
+        ({"numberMatched": 5000, "numberReturned": 3}, False),
+        ({"totalFeatures": 3}, True),
+    ],
+)
+def test_the_first_page_of_a_server_s_layer_is_not_the_layer(tmp_path, note, is_whole):
+    path = coded(tmp_path / "a.geojson", list("abc"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | note))
+    if is_whole:
+        assert len(rows_of(path)) == 3
+    else:
+        with pytest.raises(InputError, match="sent only the first 3 features"):
+            rows_of(path)
+
+
+def test_a_shapefile_zipped_with_its_description(tmp_path):
+    coded(tmp_path / "a.shp", list("abc"))
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        for part in tmp_path.glob("a.*"):
+            archive.write(part, f"data/{part.name}")
+        archive.writestr("data/metadata.json", "{}")
+    assert len(rows_of(tmp_path / "all.zip")) == 3
+
+
+def test_rows_that_say_that_they_have_no_place(tmp_path):
+    (tmp_path / "a.csv").write_text("id,lon,lat\n#id,#geo+lon,#geo+lat\na,NA,NA\nb,9,49\n")
+    assert list(rows_of(tmp_path / "a.csv").geometry) == [None, None, shapely.Point(9, 49)]
+
+
 def test_too_many_units_are_refused_from_the_header(tmp_path):
     shapes = pa.DictionaryArray.from_arrays(np.zeros(10**6, np.int8), [shapely.box(7, 5, 8, 6).wkb])
     column = {"encoding": "WKB", "geometry_types": []}
@@ -296,6 +329,7 @@ def test_where_looks_into_lists(tmp_path, name):
         (f"id,geom\n007,{shapely.Point(9.5, 49.25).wkb_hex}\n", {"crs": "EPSG:4326"}),
         ("id,WKT,lon,lat\n007,POINT (9.5 49.25),1,2\n", {"crs": "EPSG:4326", "layer": "a"}),
         ("id,FromLon,FromLat,ToLon,ToLat\n007,1,2,9.5,49.25\n", {"layer": "ToLon,ToLat"}),
+        ("id,Latitud,Longitud\n007,49.25,9.5\n", {"layer": "Latitud,Longitud"}),
     ],
 )
 def test_a_table_of_places(tmp_path, text, options):

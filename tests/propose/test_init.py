@@ -151,6 +151,27 @@ def test_rival_counts_are_listed_with_their_totals(init, named, answer, year):
     assert f"{year}: {RIGHT}" in init(*files, *answer)[1]
 
 
+@pytest.mark.parametrize(
+    ("dated", "count", "year"),
+    [("exported", "pop 2011", "2011"), ("Last updated", "pop", "All"), ("date", "pop", "2024")],
+)
+def test_the_date_of_the_file_is_not_that_of_the_counts(init, dated, count, year):
+    counts = columns(code=CODES, **{dated: ["2024-01-05"] * 12, count: PEOPLE})
+    assert f"{year}: {RIGHT}" in init(boundaries(), counts)[1]
+
+
+def test_a_rate_is_a_count_only_on_request(init):
+    with pytest.raises(SystemExit, match="--count 'Population density'"):
+        init(boundaries(), columns(code=CODES, **{"Population density": SOME}))
+
+
+@pytest.mark.parametrize("joint", [":", " : "])
+def test_a_code_with_letters_before_its_name(init, joint):
+    codes = [f"E{code}" for code in CODES]
+    areas = map(joint.join, zip(codes, NAMES, strict=True))
+    assert RIGHT in init(boundaries(codes), columns(area=list(areas), pop=PEOPLE))[1]
+
+
 def test_a_year_that_the_count_does_not_have(init):
     with pytest.raises(SystemExit, match="--year 2010"):
         init(boundaries(), columns(code=CODES, pop2010=PEOPLE), "--year", "2020")

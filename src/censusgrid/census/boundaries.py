@@ -15,9 +15,10 @@ from censusgrid.config.census import Boundaries, Outline
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.arrays import Floats, Ints, sum_by
 from censusgrid.core.coverage import Shapes, polygonal
+from censusgrid.core.ground import WORLD_CRS
 from censusgrid.core.threads import in_order
 from censusgrid.errors import InputError, listing
-from censusgrid.io.antimeridian import unwrapped
+from censusgrid.io.antimeridian import split_at_180, unwrapped
 from censusgrid.io.features import Selection, torn
 from censusgrid.io.labels import as_text, column
 from censusgrid.io.ogr import BATCH_ROWS
@@ -86,6 +87,12 @@ def row_ids(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 def row_shapes(rows: gpd.GeoDataFrame, ids: pd.Series, crs: str) -> tuple[Shapes, list[str]]:
     """A valid, possibly empty, polygon per row. Each id has some area."""
     shapes = polygonal(projected(rows, crs))
+    if crs == WORLD_CRS:
+        # No centre would keep every unit of a whole world in one piece.
+        degrees = unwrapped(polygonal(projected(rows, "EPSG:4326")))
+        beyond = (abs(shapely.bounds(degrees)[:, ::2]) > 180).any(axis=1)
+        halves = gpd.GeoDataFrame(geometry=split_at_180(degrees[beyond]), crs=4326)
+        shapes[beyond] = polygonal(projected(halves, crs))
     if len(across := ids[torn(shapes, crs)].unique()):
         raise InputError(
             f"{rows.attrs['source']}: units {listing(across)} cross the edge of the grid's map, "

@@ -13,7 +13,7 @@ from censusgrid.config.census import GridSettings
 from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.grid import Grid
-from censusgrid.core.ground import parse_crs
+from censusgrid.core.ground import WORLD_CRS, parse_crs
 from censusgrid.errors import InputError
 from censusgrid.io.vectors import projected
 
@@ -23,7 +23,7 @@ _WINDOW_CELLS = 512
 _GEOTIFF_BLOCK_STEP = 16
 _SMALLEST_STUDY_METRES = 50
 _AROUND_THE_GLOBE_DEGREES = 270
-_WORLD_CRS = "EPSG:6933"
+_LONGEST_SIDE_DEGREES = 30
 _LARGEST_DEGREES = 360, 90, 360, 90
 
 
@@ -101,7 +101,7 @@ def _equal_area_around(boundaries: Sequence[gpd.GeoDataFrame]) -> str:
     longitude = (longitude + 180) % 360 - 180
     if np.ptp(corners[:, 0]) > _AROUND_THE_GLOBE_DEGREES:
         if corners[:, 1].min() < 0 < corners[:, 1].max():
-            return _WORLD_CRS
+            return WORLD_CRS
         longitude, latitude = 0, math.copysign(90, latitude)
     return f"+proj=laea +lat_0={latitude:.1f} +lon_0={longitude:.1f} +datum=WGS84 +units=m"
 
@@ -110,5 +110,7 @@ def _outermost_degrees(rows: gpd.GeoDataFrame) -> Floats:
     """The corners of each row's box, or its outline where they say nothing of what lies between."""
     boxes = rows.envelope.to_crs(4326).to_numpy()
     west, _, east, _ = shapely.bounds(boxes).T
-    wide = east - west >= 180
-    return shapely.get_coordinates([*boxes[~wide], *projected(rows[wide], "EPSG:4326")])
+    wide = ~(east - west < 180)
+    # The long side of a box would otherwise pass for a gap between its corners.
+    narrow = shapely.segmentize(boxes[~wide], _LONGEST_SIDE_DEGREES)
+    return shapely.get_coordinates([*narrow, *projected(rows[wide], "EPSG:4326")])

@@ -11,6 +11,8 @@ from censusgrid.core.arrays import Floats, interpolation_matrix
 from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError
 
+WORLD_CRS = "EPSG:6933"
+"""Equal in area everywhere, and cut at 180°."""
 _KNOTS = 9
 _EARTH = pyproj.Geod(ellps="WGS84")
 _PROBE_METRES = 1000

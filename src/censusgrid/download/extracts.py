@@ -43,8 +43,9 @@ from censusgrid.io.labels import suggestion
 
 _log = logging.getLogger(__name__)
 _FILES_PER_REPORT = 20
-# A coarsely drawn border must not turn a country into its continent.
+# A coarsely drawn border must not turn a country into its continent, but no island may be lost.
 _ENOUGH = 0.995
+_BORDER_DEGREES = 0.02
 
 
 def fetch_extract(extract: Extract, area: Area, folder: Path, cache: Cache) -> None:
@@ -234,11 +235,17 @@ def geofabrik_remotes(
         for name, outline in outlines.items()
     }
     by_size = sorted(regions, key=lambda name: outlines[name].area)
+
+    def holds_study(name: str) -> bool:
+        if covered[name] < _ENOUGH:
+            return False
+        outside = area.places[~shapely.intersects_xy(outlines[name], *area.places.T)]
+        return bool(shapely.dwithin(outlines[name], shapely.points(outside), _BORDER_DEGREES).all())
+
     if region is None:
-        if not (enough := [name for name in by_size if covered[name] >= _ENOUGH]):
+        if (region := next(filter(holds_study, by_size), None)) is None:
             best = max(covered, key=covered.__getitem__)
             raise FetchError(f"No one extract holds the study. Set `region`, perhaps to {best}.")
-        region = enough[0]
     elif region not in regions:
         raise FetchError(f"Geofabrik has no `region` '{region}'{suggestion(region, regions)}.")
     elif not covered[region]:

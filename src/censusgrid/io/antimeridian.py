@@ -22,6 +22,18 @@ def unwrapped(shapes: Shapes) -> Shapes:
     return shapes
 
 
+def split_at_180(polygons: Shapes) -> Shapes:
+    """Unwrapped polygons with their parts beyond 180° moved to the other side of the map."""
+    valid = shapely.make_valid(polygons, method="structure", keep_collapsed=False)
+    world = shapely.box(-180, -90, 180, 90)
+    sides = [polygonal(shapely.intersection(_turned(valid, turn), world)) for turn in _TURNS]
+    return np.array([shapely.union_all(each) for each in zip(*sides, strict=True)], object)
+
+
+def _turned(shapes: Shapes, degrees: int) -> Shapes:
+    return shapely.transform(shapes, lambda xy: np.add(xy, (degrees, 0)))
+
+
 def _redrawn(shape: shapely.Geometry) -> shapely.Geometry:
     if isinstance(shape, shapely.Point) or shape.is_empty:
         return shape
@@ -46,7 +58,7 @@ def _polygon(polygon: shapely.Polygon) -> shapely.Geometry:
         for ring, path in zip(rings, paths, strict=True)
     ]
     shell, *holes = shapely.make_valid(filled, method="structure", keep_collapsed=False)
-    holes = [shapely.transform(holes, lambda xy, x=x: np.add(xy, (x, 0))) for x in _TURNS]
+    holes = [_turned(np.array(holes, object), turn) for turn in _TURNS]
     # An ocean drawn from -179.9° to 179.9° shows by its islands that it goes the long way.
     if not shapely.intersects(shell, holes).any(axis=0).all():
         return polygon

@@ -32,6 +32,7 @@ class Granule:
     scales: tuple[float]
     offsets: tuple[float]
     crs = SINUSOIDAL
+    driver = "HDF4"
     count = 1
     indexes = (1,)
     colorinterp = (ColorInterp.gray,)
@@ -40,6 +41,9 @@ class Granule:
     @property
     def transform(self) -> rasterio.Affine:
         return rasterio.transform.from_bounds(*self.bounds, *reversed(self.shape))
+
+    def tags(self, band: int) -> dict[str, str]:
+        return {}
 
     def read(self, band: int, window: Window) -> NDArray[Any]:
         start, size = (window.row_off, window.col_off), (window.height, window.width)

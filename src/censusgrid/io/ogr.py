@@ -32,6 +32,11 @@ EXACT_INTEGERS = {"integer_object_nulls": True}
 _MESHES = {15, 16}
 _WITH_ROW_COUNT = {"GPKG", "FlatGeobuf", "OpenFileGDB"}
 _RECORD_SEPARATOR = b"\x1e"
+# ArcGIS and WFS servers send one page of a large layer, and say so before or after its features.
+_PAGE_NOTE = re.compile(
+    rb'"(?:exceededTransferLimit"\s*:\s*true|(?:numberMatched|totalFeatures)"\s*:\s*(\d+))'
+)
+_NOTE_BYTES = 2000
 _SHAPEFILE_HEADER_BYTES = 100
 _EMPTY_SHAPE_BYTES = 76
 
@@ -197,6 +202,9 @@ def _geojson_entries(path: str, rows: int, shapes: int) -> list[object]:
         Path(path).open("rb") as file,
         mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
     ):
+        for note in _PAGE_NOTE.finditer(text[:_NOTE_BYTES] + text[-_NOTE_BYTES:]):
+            if note[1] is None or int(note[1]) > rows:
+                raise DamageError(f"its server says that it sent only the first {rows:,} features")
         keys = (sum(1 for _ in re.finditer(key, text)) for key in (b'"geometry"', b'"coordinates"'))
         if next(keys) <= rows and next(keys) <= shapes:
             return []

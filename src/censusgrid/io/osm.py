@@ -119,7 +119,7 @@ def write_themes(path: Path, boxes: Sequence[Sequence[float]], folder: Path) -> 
             batch.to_parquet(folder / f"{name}-{written[name]:05}.parquet", index=False)
             written[name] += 1
     except (DataSourceError, DataLayerError, OSError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Delete it to download it anew.") from None
+        raise InputError(f"Cannot read {path}: {error}.") from None
     for name in THEMES.keys() - written.keys():
         gpd.GeoDataFrame(geometry=[], crs=4326).to_parquet(folder / f"{name}-00000.parquet")
 

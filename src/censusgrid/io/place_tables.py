@@ -18,13 +18,15 @@ from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import SHAPE_COLUMN, as_text, column, folded
 from censusgrid.io.ogr import DamageError, parsed_by_gdal
 
-_LONGITUDE, _LATITUDE = "longitude|long|lon|lng", "latitude|lat"
+_LONGITUDE, _LATITUDE = "longitude?|long|lon|lng", "latitude?|lat"
 _AXES = [(_LONGITUDE, _LATITUDE), ("x|xcoord|easting|east", "y|ycoord|northing|north")]
 _SHAPE_TEXT = (
     r"(?i)(?:SRID=\d+;)?(?:MULTI|GEOMETRY|CURVE|COMPOUND|CIRCULAR|POLYHEDRAL)?"
     r"(?:POINT|LINESTRING|POLYGON|COLLECTION|CURVE|STRING|SURFACE|TIN) *[ZM]* *(?:\(|EMPTY)"
     r'|0[01][0-9A-F]{40,}$|\{.*"coordinates"'
 )
+# Also the tags with which humanitarian tables follow their headings, such as #geo+lat.
+_NO_PLACE = r"(?i)|n/?a|nan|null|#.*"
 _SEPARATORS = ",;\t|"
 _BLOCK_BYTES = 2**24
 _SAMPLE_ROWS = 20
@@ -67,7 +69,7 @@ def with_shapes(
         if isinstance(table, gpd.GeoDataFrame):
             yield table
             continue
-        names = names or (choice.split(",", 1) if choice else _place_columns(table, source))
+        names = names or (_x_first(choice) if choice else _place_columns(table, source))
         table.index = pd.RangeIndex(first_row, first_row := first_row + len(table))
         cells = [as_text(column(table, name, source)) for name in names]
         in_degrees = len(names) == 2 and _without(_LONGITUDE, names[0]) is not None
@@ -79,6 +81,13 @@ def with_shapes(
         table[SHAPE_COLUMN] = shapes
         crs = prj.read_text(encoding="utf-8") if prj.is_file() else crs
         yield gpd.GeoDataFrame(table[filled].reset_index(drop=True), geometry=SHAPE_COLUMN, crs=crs)
+
+
+def _x_first(choice: str) -> list[str]:
+    """People say "latitude and longitude", and the headings show when they do."""
+    names = choice.split(",", 1)
+    is_reversed = _without(_LATITUDE, names[0]) is not None
+    return names[::-1] if is_reversed and _without(_LONGITUDE, names[-1]) is not None else names
 
 
 def _place_columns(table: pd.DataFrame, source: str) -> list[str]:
@@ -115,7 +124,7 @@ def _without(axis: str, name: str) -> list[str] | None:
 
 
 def _points(cells: list[pd.Series], in_degrees: bool, source: str) -> Shapes:
-    blank = (cells[0] == "") & (cells[1] == "")
+    blank = cells[0].str.fullmatch(_NO_PLACE) & cells[1].str.fullmatch(_NO_PLACE)
     x, y = (_numbers(each, blank, in_degrees, source) for each in cells)
     points = shapely.points(x, y)
     points[blank] = None

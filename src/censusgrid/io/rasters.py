@@ -32,9 +32,10 @@ from censusgrid.io.labels import comparable
 _CHUNK = 1024
 # No measurement is this large: such values are 1e20 or the limits of float32, left in as nodata.
 _ABSURD = 1e19
-_CERTAIN = [-9999, -99999, -32768, -32767, -(2**31)]
+_CERTAIN = [-9999, -99999, -32768, -32767, -(2**31), -(2**63)]
 # These can also be measurements, but hardly as the lowest or highest of their surroundings.
 _DOUBTFUL = [-999999, -9999.9, -999.9, -999, 9999, 32767, 65535, 99999, 999999]
+_DOUBTFUL += [2**31 - 1, 2**32 - 1]
 _DOUBTFUL_BYTES = {"uint8": [255], "int8": [-128, 127]}
 
 
@@ -286,24 +287,37 @@ def _stored(path: str, layer: str | None, band: int, window: Window) -> _Stored:
             has_mask = bool(masks) or MaskFlags.per_dataset in flags
             if flags and MaskFlags.all_valid not in flags:
                 masks.append(raster.read_masks(band, window=window))
-            gaps = np.zeros(values.shape, bool) if nodata is None else values == nodata
+            # GDAL heeds one marker of a NetCDF file, and none once that has become a GeoTIFF.
+            tags = raster.tags(band) if raster.driver == "netCDF" or nodata is None else {}
+            markers = _numbers(tags, "_FillValue") + _numbers(tags, "missing_value")
+            markers += [] if nodata is None else [nodata]
+            gaps = np.zeros(values.shape, bool)
+            for marker in markers:
+                gaps |= values == marker
+            if raster.driver == "netCDF":
+                gaps |= values < max(_numbers(tags, "valid_min"), default=-math.inf)
+                gaps |= values > min(_numbers(tags, "valid_max"), default=math.inf)
             for mask in masks:
                 gaps |= ~(mask > 0)
             # Some writers declare NaN whatever the file holds. In a photograph, 255 is white.
             is_photograph = ColorInterp.red in raster.colorinterp and values.dtype == np.uint8
-            declares = has_mask or is_photograph or not (nodata is None or math.isnan(nodata))
+            declares = has_mask or is_photograph or not all(map(math.isnan, markers))
             packing = raster.scales[band - 1], raster.offsets[band - 1]
             return _Stored(values, gaps, declares, packing)
     except RasterioIOError as error:
         raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
 
 
+def _numbers(tags: dict[str, str], name: str) -> list[float]:
+    """GDAL writes an attribute of several as {1,2}."""
+    with suppress(KeyError, ValueError):
+        return [float(each) for each in tags[name].strip("{}").split(",")]
+    return []
+
+
 def _alphas(raster: Any) -> list[int]:
     roles = enumerate(raster.colorinterp, 1)
     return [band for band, role in roles if role == ColorInterp.alpha and raster.count > 1]
-
-
-_DOUBTFUL += [2**31 - 1, 2**32 - 1]
 
 
 def undeclared_gaps(stored: NDArray[Any], declared: bool, source: Source) -> Bools:

@@ -232,14 +232,15 @@ def _unzipped(path: str, layer: str | None, folder: str) -> str:
 
 
 def _dataset_among(names: list[PurePosixPath], path: str) -> PurePosixPath:
-    """A file, a geodatabase or a folder of shapefiles. A table counts only if it is alone."""
+    """A file, a geodatabase or a folder of shapefiles. A table or JSON counts only if alone."""
     places = {name.parent for name in names if name.parent.suffix.lower() == ".gdb"}
     files = [name for name in names if is_vector(name.name)]
-    spatial = [name for name in files if not is_table(name.name)]
+    spatial = [name for name in files if not is_table(name.name) and name.suffix != ".json"]
     places |= {name.parent if name.suffix.lower() == ".shp" else name for name in spatial}
     if PurePosixPath() in places:
         return PurePosixPath()
-    if len(places := places or set(files)) != 1:
+    places = places or {name for name in files if not is_table(name.name)} or set(files)
+    if len(places) != 1:
         found = listing(sorted(places)) or "nothing"
         raise InputError(f"{path} should hold one vector dataset, but holds {found}. Unpack it.")
     return places.pop()

@@ -23,10 +23,11 @@ from censusgrid.io.tables.totals import (
 )
 
 _SEX = re.compile(r"male|women|^men|männ|weibl|[男女]")
+_RATE = re.compile(r"densi|dens$|dicht|ratio(?!n)|share|percent|%|比")
 _NO_COUNT = re.compile(
-    r"dens|dicht|area|fl[aä]+e?che|面积|leng|ratio|share|percent|%|比|margin|household|"
-    rf"{CODE.pattern}|^year$|^jahr$"
+    rf"{_RATE.pattern}|dens|area|fl[aä]+e?che|面积|leng|margin|household|{CODE.pattern}|^year$|^jahr$"
 )
+_DATE_OF_THE_FILE = re.compile(r"updat|modif|publi|releas|revis|vintage|version|download|extract")
 _MOST_YEARS = 3
 _MOST_COMPARED = 100
 # Insee's total is its usual residents and a few people who are also counted elsewhere.
@@ -128,10 +129,16 @@ class Layout:
     @cached_property
     def _year_column(self) -> int | None:
         """Counts can look like years too, but they are neither all alike nor listed by unit."""
+        labels = map(self._label, self._rows)
+        in_headings = {year_of(label) for label in labels if names_count(label)} - {None}
         found = {}
         for column, cells in self._rows.drop(columns=self.join.columns).items():
             years = {cell: year_of(cell) for cell in cells.unique()[:1000]}
-            if None in years.values() or PEOPLE.search(folded(self.join.name(column))):
+            name = folded(self.join.name(column))
+            if None in years.values() or PEOPLE.search(name) or _DATE_OF_THE_FILE.search(name):
+                continue
+            # Beside "Population 2011", a column that says 2024 throughout dates something else.
+            if len(years) == 1 and in_headings - set(years.values()):
                 continue
             per_unit = cells.groupby(self._units).nunique()
             if len(years) == 1 or per_unit.mean() > len(years) / 2 + (len(years) == 2) / 4:
@@ -169,7 +176,9 @@ class Layout:
         values = {year: column for year, column in chosen.items() if column is not None}
         families = {re.sub(r"\d+", "", self._label(each)) for each in values.values()}
         is_series = 0 not in chosen and (len(families) == 1 or self.answers.count)
-        if len(values) < len(chosen) or not (is_series or len(values) == 1):
+        is_rate = any(_RATE.search(folded(self._label(each))) for each in values.values())
+        is_settled = len(values) == len(chosen) and (is_series or len(values) == 1)
+        if not is_settled or (is_rate and not self.answers.count):
             raise self._count_question(columns if wanted else list(self.numbers))
         if 0 in values:
             if self._year_column is None and wanted[1:]:

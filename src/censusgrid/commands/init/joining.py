@@ -29,7 +29,7 @@ _ROW_NUMBER = re.compile(
     r"|#|n[or°]?\.?|s\.?no\.?|ran[gk]|row|index|(ogc_)?fid|[og]id|objectid.*|序号"
 )
 # A code before a name, after a prefix such as the US Census Bureau's, or last in Eurostat's keys.
-_PATTERNS = [r"^(\d+)\s", r"\D(\d+)$", r",(\w+)$"]
+_PATTERNS = [r"^(\d+)\s", r"^(\w+) ?:", r"\D(\d+)$", r",(\w+)$"]
 _SPLIT_CODE_COLUMNS = 6
 _CODE_PART = r"\w{0,6}"
 _LISTED = 30

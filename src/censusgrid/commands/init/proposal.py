@@ -27,13 +27,13 @@ from censusgrid.commands.init.joining import (
 )
 from censusgrid.config.census import Boundaries, Counts
 from censusgrid.config.study import Study
+from censusgrid.core.ground import WORLD_CRS
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import as_text, column
 from censusgrid.io.tables.sheets import frame_sheet, read_sheets
 from censusgrid.plan.timeline import resolve
 
 _LARGE_STUDY_KM2 = 1_000_000
-_EQUAL_AREA = "EPSG:6933"
 _PLAIN = re.compile(r"[^\W\d][\w./-]*( [\w./-]+)*|\.\.?/[\w./-]+")
 _RESERVED = {"true", "false", "null", "yes", "no", "on", "off"}
 _TAIL = """
@@ -208,7 +208,7 @@ def _id_question(what: str, layouts: Iterable[Layout]) -> InputError:
 
 
 def _head(boundaries: Path, years: list[int], rows: gpd.GeoDataFrame) -> list[str]:
-    is_large = rows.envelope.to_crs(_EQUAL_AREA).area.sum() > 2e6 * _LARGE_STUDY_KM2
+    is_large = rows.envelope.to_crs(WORLD_CRS).area.sum() > 2e6 * _LARGE_STUDY_KM2
     sizes = [1000] if is_large else [1000, 500, 100]
     undated_table = "# years: [2020]  # The table names none. Dated covariates need it."
     return [
@@ -259,8 +259,8 @@ def _trial(text: str, folder: Path, rows: gpd.GeoDataFrame) -> list[str]:
             counts, notes = counts_by_id(spec, year, ids, rows, columns)
             if unknown := [ids[index] for index in np.flatnonzero(np.isnan(counts))]:
                 raise InputError(
-                    f"No count is known for {listing(unknown)}. Fill them in, or give a coarser "
-                    "level its `counts`."
+                    f"No count is known for {listing(unknown)}. Fill them in, give a coarser "
+                    "level its `counts` or, if a dash means 0, set `dash: zero`."
                 )
             lines.append(f"  {year or 'All'}: {counts.sum():,.10g} in {len(ids):,} units")
             lines += [f"    {note}" for note in notes]

@@ -14,14 +14,15 @@ from censusgrid.config.census import RepeatRule
 from censusgrid.core.arrays import Floats
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import as_text, suggestion, text_of
-from censusgrid.io.tables.cells import CountReader, Entry
+from censusgrid.io.tables.cells import CountReader, Entry, readings
 from censusgrid.io.tables.rows import year_of
 from censusgrid.io.tables.totals import TOTAL_WORDS, Rounding, UnclearTotalError, rows_to_add
 
 _TOTAL = re.compile(rf"\b(?:{TOTAL_WORDS}|全 *[国省市])\b", re.IGNORECASE)
 _CREDIT = re.compile(r"©|(?:data )?(?:sources?|quelle|fuente|fonte|bron)\s*:", re.IGNORECASE)
-# Also what cannot be read as one, such as "1200*", "<5" or "about 300".
+# Also what cannot be read as one, such as "1200*", "<5" or "about 30".
 _COUNT = re.compile(r"\W*(?:[^\W\d]+\W+)?\d")
+_LARGE_NUMBER = re.compile(r"\d{3}")
 _LISTED = 10
 
 Counted = list[tuple[Entry, float | None]]
@@ -193,10 +194,18 @@ def _label(entry: Entry) -> str:
 
 def _holds_count(entry: Entry, reader: CountReader) -> bool:
     row = entry.row
-    # An unquoted delimiter in a name pushes the count beyond the header's last column.
-    beyond = row.line[row.table.width :] if row.table.width else []
-    cells = [*([] if reader.is_blank(row) else [row.value]), *beyond]
-    numbers = [text for text in map(text_of, cells) if _COUNT.match(text)]
+    cells = [] if reader.is_blank(row) else [text_of(row.value)]
+    # In a remark such as "more than 5000", a number may be a count unless it is a year.
+    numbers = [
+        text
+        for text in cells
+        if _COUNT.match(text) or (_LARGE_NUMBER.search(text) and not year_of(text))
+    ]
+    if width := row.table.width:
+        # An unquoted delimiter pushes the count beyond the header, and a missing one pulls it in.
+        numbers += filter(_COUNT.match, map(text_of, row.line[width:]))
+        if 1 < len(row.line) < width and row.value == "":
+            numbers += filter(readings, [text_of(row.line[-1])])
     # "Source: Census Office, 2020" is split into cells like any other line.
     is_credit = _CREDIT.match(text_of(row.line[0])) and all(map(year_of, numbers))
     return bool(numbers) and not is_credit

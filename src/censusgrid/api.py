@@ -2,9 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import geopandas as gpd
@@ -14,8 +13,10 @@ import xarray as xr
 
 from censusgrid.arguments import Arguments, as_grid
 from censusgrid.config.sources import FileOptions
+from censusgrid.config.study import Study
 from censusgrid.errors import Caution, InputError, ResultWarning
 from censusgrid.io.geoparquet import dissolved
+from censusgrid.io.overlay import Lattice, moved_totals
 from censusgrid.io.vectors import as_vectors
 from censusgrid.outputs.tables import TABLES, Gathered
 from censusgrid.pipeline import Prepared
@@ -84,8 +85,8 @@ def disaggregate(
     -------
     xarray.DataArray
         Counts per cell by ``y`` and ``x``, and by ``year`` if `counts` names years. It has its CRS,
-        and the name of the column. NaN is outside the units. ``attrs["notes"]`` lists what was
-        repaired, filled or left out.
+        and the name of the column, or with years "population". NaN is outside the units.
+        ``attrs["notes"]`` lists what was repaired, filled or left out.
 
     Raises
     ------
@@ -110,7 +111,9 @@ def disaggregate(
         prepared, (name,), notes = study
         cells = prepared.cells(name)
         year = next(iter(prepared.years.values()))
-        grid = labelled(cells, year.partition.grid.extent(), prepared.study.years, _name(counts))
+        grid = labelled(
+            cells, year.partition.grid.extent(), prepared.study.years, _name(counts, prepared.study)
+        )
         outline = shapely.multipolygons(dissolved(year.polygons.shapes))
         grid.coords["outline"] = (), 0, {"wkt": outline.wkt}
         grid.attrs |= {"method": name, "notes": notes()}
@@ -166,7 +169,9 @@ def cross_validate(
         scores = [score for each in prepared.get(scoring.scores(prepared.plan)) for score in each]
         if not any(score.protocol == "held_out" for score in scores):
             raise InputError("Too few units have counts of their own to hide some and score them.")
-        found = Gathered(scores, {}, {}, {}, prepared.kinds(), prepared.study.variable.tags())
+        found = Gathered(
+            scores, {}, {}, {}, prepared.plan.timeline.kinds(), prepared.study.variable.tags()
+        )
         header, *rows = TABLES["accuracy"](found)
         table = pd.DataFrame(rows, columns=header)
         table.attrs["notes"] = notes()
@@ -220,7 +225,10 @@ def transfer(
             areas = areas or place(targets, of_year.partition.grid.extent())
             sums, covered = sums_of_pieces(of_year.partition, of_year.polygons, people, areas)
             suffix = f"_{year}" * (len(prepared.years) > 1)
-            columns |= {_name(counts) + suffix: sums, f"share_covered{suffix}": covered}
+            columns |= {
+                _name(counts, prepared.study) + suffix: sums,
+                f"share_covered{suffix}": covered,
+            }
         result = (polygons if isinstance(polygons, gpd.GeoDataFrame) else targets).assign(**columns)
         result.attrs["notes"] = notes()
     return result
@@ -260,8 +268,6 @@ def regrid(
     >>> round(float(in_degrees.sum() / grid.sum()), 4)
     1.0
     """
-    from censusgrid.io.overlay import Lattice, moved_totals
-
     source, target = as_grid(grid, "grid"), as_grid(like, "like")
     lattices = [Lattice.of(each) for each in (source, target)]
     result = xr.apply_ufunc(
@@ -281,8 +287,8 @@ def regrid(
     return result.rio.write_nodata(float("nan"))
 
 
-def _name(counts: Columns) -> str:
-    return "count" if isinstance(counts, Mapping) else str(counts)
+def _name(counts: Columns, study: Study) -> str:
+    return study.variable.name if isinstance(counts, Mapping) else str(counts)
 
 
 @contextmanager
@@ -293,7 +299,7 @@ def _study(
     methods: list[Any],
     threads: int | None = None,
     **settings: Any,
-) -> Iterator[tuple[Prepared, list[str], Any]]:
+) -> Iterator[tuple[Prepared, list[str], Callable[[], list[str]]]]:
     """With the methods' names, and a function that gives the notes and warns of the serious."""
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise InputError(f"`threads` must be a whole number from 1, not {threads!r}.")

@@ -24,7 +24,7 @@ from censusgrid.config.loading import load_study
 from censusgrid.config.methods import BASELINE, method_for
 from censusgrid.config.sources import FileOptions
 from censusgrid.config.study import Study
-from censusgrid.core.formats import is_vector
+from censusgrid.core.formats import check_exist, is_vector
 from censusgrid.errors import InputError, listing
 from censusgrid.io.contents import unused
 from censusgrid.io.vectors import as_vectors, held_in_memory, read_batches
@@ -47,14 +47,14 @@ class Arguments(ExitStack):
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self.close()
+        super().__exit__(None, None, None)
         if isinstance(error, InputError):
             raise InputError(self.named(str(error))) from None
 
     def named(self, text: str) -> str:
         for path, name in self._names.items():
             text = text.replace(path, name)
-        return re.sub(r"`(census\.|grid\.)(crs|resolution)s?\b", r"`\2", text)
+        return re.sub(r"\bgrid\.(crs|resolution)s?\b", r"\1", text)
 
     def study(
         self,
@@ -85,7 +85,9 @@ class Arguments(ExitStack):
         for key, value in settings.items():
             held = self._paths(value, key)
             config[key] = config[key] | held if isinstance(config.get(key), dict) else held
-        return load_study([], config)
+        study = load_study([], config)
+        check_exist(path for path in study.own_files() if path not in self._names)
+        return study
 
     def _covariates(self, given: object) -> object:
         if given is None or isinstance(given, str):
@@ -95,7 +97,9 @@ class Arguments(ExitStack):
                 '`covariates` must be a dict of layers by name, as in {"roads": lines}, '
                 f"not {type(given).__name__}."
             )
-        layers = {str(key): self._settings(each, f"covariates[{key!r}]") for key, each in given.items()}
+        layers = {
+            str(key): self._settings(each, f"covariates[{key!r}]") for key, each in given.items()
+        }
         return {
             name: each if "kind" in each or "source" in each else {"kind": _kind(each), **each}
             for name, each in layers.items()
@@ -119,7 +123,9 @@ class Arguments(ExitStack):
             features = value.to_frame("geometry") if isinstance(value, gpd.GeoSeries) else value
             path = self.enter_context(held_in_memory(as_vectors(features, name)))
         elif isinstance(value, xr.DataArray) and "year" in value.dims:
-            return {int(year): self._paths(value.sel(year=year), name) for year in value.year.values}
+            return {
+                int(year): self._paths(value.sel(year=year), name) for year in value.year.values
+            }
         elif isinstance(value, xr.DataArray):
             path = self._raster(as_grid(value, name), name)
         elif isinstance(value, Mapping):
@@ -171,7 +177,9 @@ def as_grid(given: object, argument: str) -> xr.DataArray:
         if not array.sizes[axis] or not np.allclose(steps, steps[:1], rtol=1e-2, atol=0):
             raise InputError(f"`{argument}` has no cells, or they are unevenly spaced in {axis}.")
     if array.rio.crs is None:
-        raise InputError(f"`{argument}` has no coordinate system. Give it one with `rio.write_crs`.")
+        raise InputError(
+            f"`{argument}` has no coordinate system. Give it one with `rio.write_crs`."
+        )
     return array
 
 
@@ -245,11 +253,16 @@ def _grid_crs(asked: object, of_units: pyproj.CRS) -> str | None:
 def _resolutions(asked: object) -> list[int]:
     """One size nests in those of the workflow's default sizes that it can."""
     sizes = list(asked) if isinstance(asked, Sequence) and asked != str(asked) else [asked]
-    whole = (isinstance(each, int | float | np.number) and each > 0 and each % 1 == 0 for each in sizes)
+    whole = (
+        isinstance(each, int | float | np.number) and each > 0 and each % 1 == 0 for each in sizes
+    )
     if not (sizes and all(whole)):
         raise InputError(f"`resolution` must be a whole number of metres, not {asked!r}.")
     if isinstance(asked, Sequence):
         return list(map(int, sizes))
     finest = int(sizes[0])
     coarser = GridSettings().resolutions
-    return [*(size for size in coarser if size % finest == 0 and size <= MAX_NESTING * finest), finest]
+    return [
+        *(size for size in coarser if size % finest == 0 and size <= MAX_NESTING * finest),
+        finest,
+    ]

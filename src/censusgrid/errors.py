@@ -15,6 +15,14 @@ class InputError(Exception):
     """A file or setting cannot be used. The message names it and says what to do."""
 
 
+class ResultWarning(UserWarning):
+    """A result was made, but something bears on how far it can be trusted."""
+
+
+class Caution(str):
+    """A note that is serious enough for the library to give it as a `ResultWarning` too."""
+
+
 class BrokenPromiseError(Exception):
     """A result failed the workflow's own checks, which is a fault in censusgrid."""
 

@@ -101,5 +101,12 @@ def shipped(name: str) -> Path:
 
 
 def snakefile() -> str:
-    """The path of the workflow's Snakefile, for a Snakemake `module` block."""
+    """The path of the workflow's Snakefile, for the `snakefile` of a Snakemake `module` block.
+
+    Examples
+    --------
+    >>> import censusgrid as cg
+    >>> cg.snakefile().endswith("workflow/Snakefile")
+    True
+    """
     return str(shipped("workflow") / "Snakefile")

@@ -1,11 +1,14 @@
 """Run a study's steps in this process, with all that passes between them in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import numpy as np
 
 from censusgrid import layout
 from censusgrid.census.pieces import Partition
@@ -13,9 +16,11 @@ from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
 from censusgrid.config.methods import method_for
 from censusgrid.config.study import Study
+from censusgrid.core.arrays import Floats
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
 from censusgrid.layout import EVERY
+from censusgrid.outputs.grids import verified_cells
 from censusgrid.plan import Plan
 from censusgrid.plan.timeline import resolve
 from censusgrid.steps import mapping, preparing, publishing
@@ -35,13 +40,20 @@ class Prepared:
     """A study that runs each of its steps once, when something first needs it."""
 
     def __init__(
-        self, study: Study, folder: Path, threads: int = 1, window_cells: int | None = None
+        self, study: Study, folder: Path | None, threads: int = 1, window_cells: int | None = None
     ) -> None:
-        self.study, self.folder, self.threads = resolve(study), folder, threads
+        self.study, self._folder, self.threads = resolve(study), folder, threads
         self.plan = Plan(self.study, lambda: self.get(preparing.GRID), window_cells=window_cells)
         self._values: dict[str, Any] = {}
         self._temporary: list[str] = []
-        self._written: list[str] = []
+        self._mapped: list[str] = []
+
+    @cached_property
+    def folder(self) -> Path:
+        """A study without one gets a temporary one, should it download or score on a reference."""
+        if self._folder is None:
+            self._scratch = TemporaryDirectory()
+        return self._folder or Path(self._scratch.name)
 
     def get(self, needs: Any) -> Any:
         """What placeholders of `censusgrid.steps` stand for."""
@@ -61,11 +73,10 @@ class Prepared:
 
     @property
     def notes(self) -> list[str]:
-        """What was repaired, filled or left out, in the inputs and in the grids written so far."""
-        needs = publishing.notes_on_methods(self._of_written) | publishing.notes_on_inputs(
-            self.plan
-        )
-        return [f"{subject}: {note}" for subject, each in self.get(needs).items() for note in each]
+        """What was repaired, filled or left out, in the inputs and in the grids made so far."""
+        needs = publishing.notes_on_methods(self._of_mapped) | publishing.notes_on_inputs(self.plan)
+        by_subject = self.get(needs).items()
+        return [type(note)(f"{subject}: {note}") for subject, each in by_subject for note in each]
 
     def counts(self, method: str, fold: int | None = None) -> dict[int, Windowed]:
         """By year and finest piece, from the whole census or from what one fold knows of it."""
@@ -75,6 +86,17 @@ class Prepared:
         while self._temporary:
             self._values.pop(self._temporary.pop(), None)
         return dict(counts)
+
+    def cells(self, method: str) -> Floats:
+        """The finest grids by year, row and column, once they are shown to keep every count."""
+        layers = []
+        for year, counts in self.counts(method).items():
+            given = self.years[year]
+            cells, totals = verified_cells(given.partition, given.census, counts, self.threads)
+            self._values[mapping.totals(method, year).path] = totals
+            layers.append(cells)
+        self._mapped += [method] * (method not in self._mapped)
+        return np.stack(layers)
 
     def write(self, method: object = None) -> dict[int, dict[int, Path]]:
         """Write a method's grids, once they are shown to keep every count.
@@ -94,8 +116,8 @@ class Prepared:
         name = self.name_of(self.study.methods[0] if method is None else method)
         self.counts(name)
         paths = self.get({year: mapping.grids(self.plan, name, year) for year in self.study.years})
-        self._written += [name] * (name not in self._written)
-        self._run(publishing.ListContents(), self._of_written)
+        self._mapped += [name] * (name not in self._mapped)
+        self._run(publishing.ListContents(), self._of_mapped)
         return dict(paths)
 
     def name_of(self, method: object) -> str:
@@ -108,9 +130,15 @@ class Prepared:
         self.plan = replace(self.plan, own_methods=own | {name: (kind, method)})
         return name
 
+    def choose(self, methods: list[str]) -> None:
+        """Make these the study's methods, and validate each."""
+        validation = self.study.validation.model_copy(update={"methods": methods})
+        self.study = self.study.model_copy(update={"methods": methods, "validation": validation})
+        self.plan = replace(self.plan, study=self.study)
+
     @property
-    def _of_written(self) -> Plan:
-        return replace(self.plan, study=self.study.model_copy(update={"methods": self._written}))
+    def _of_mapped(self) -> Plan:
+        return replace(self.plan, study=self.study.model_copy(update={"methods": self._mapped}))
 
     def _value(self, output: Output) -> Any:
         if output.path not in self._values:
@@ -118,22 +146,23 @@ class Prepared:
         return self._values[output.path]
 
     def _run(self, step: Step, plan: Plan) -> None:
-        job = _JobInMemory(step, self.folder, self.threads)
+        job = _JobInMemory(step, lambda: self.folder, self.threads, self._folder is None)
         step.run(job, **self.get(step.needs(plan)))
-        self._values |= {each.path: self.folder / each.path for each in step.outputs(plan)}
-        self._values |= job.kept
+        for path in (each.path for each in step.outputs(plan)):
+            self._values[path] = job.kept[path] if path in job.kept else self.folder / path
         self._temporary += [step.output(pattern).path for pattern in step.temporary]
 
 
 @dataclass
 class _JobInMemory:
     step: Step
-    folder: Path
+    folder: Callable[[], Path]
     threads: int
+    in_memory: bool
     kept: dict[str, Any] = field(default_factory=dict)
 
     def path(self, pattern: str, **values: object) -> Path:
-        return self.folder / self.step.output(pattern, **values).path
+        return self.folder() / self.step.output(pattern, **values).path
 
     def keep(self, pattern: str, value: Any, **values: object) -> Any:
         value = value.collect(self.threads) if pattern.endswith(layout.WINDOWS) else value
@@ -170,6 +199,13 @@ def prepare(
     -------
     Prepared
         Its `write(method)` writes grids, and its `notes` say what was repaired or filled.
+
+    Examples
+    --------
+    >>> import censusgrid as cg
+    >>> study = cg.prepare(cg.load_study("study.yaml"), "my_study", threads=2)
+    >>> study.write("areal")[2020][100].as_posix()
+    'my_study/results/grids/areal/2020/100m.tif'
     """
     prepared = Prepared(study, Path(folder).expanduser(), threads, window_cells)
     prepared.years  # noqa: B018 (so that a mistake in the files shows now)

@@ -15,6 +15,7 @@ from rasterio.errors import RasterioIOError
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from censusgrid.core.grid import Frame
 from censusgrid.errors import InputError, listing
 from censusgrid.io.contents import FILE_NAME, Contents, band_names
 from censusgrid.layout import CONTENTS, OUTLINE, fill, within_results
@@ -28,11 +29,31 @@ def open_grids(
     resolution: int | None = None,
     band: str | None = None,
 ) -> xr.DataArray:
-    """Counts per cell by `year`, `y` and `x`. NaN is outside the study area.
+    """Open the grids of a finished study, reading only the cells that are used.
 
-    `study` is a run's folder, its results folder, or a bundle, unpacked or not. The defaults are
-    the published method, the finest resolution and the total. `band` names a group instead,
-    for the years that have it.
+    Parameters
+    ----------
+    study : str or Path
+        A run's folder, its results folder, or a bundle, unpacked or not.
+    method : str, optional
+        The default is the published one.
+    resolution : int, optional
+        In metres. The default is the finest.
+    band : str, optional
+        A group, such as an age band, for the years that have it. The default is the total.
+
+    Returns
+    -------
+    xarray.DataArray
+        Counts per cell by ``year``, ``y`` and ``x``, with their CRS. NaN is outside the study area.
+
+    Examples
+    --------
+    >>> import censusgrid as cg
+    >>> _ = cg.prepare(cg.load_study("study.yaml"), "my_study").write("areal")
+    >>> grids = cg.open_grids("my_study", resolution=1000)
+    >>> grids.dims, grids.year.values.tolist()
+    (('year', 'y', 'x'), [2020])
     """
     root, contents = _locate(Path(study).expanduser().absolute())
     method = _chosen("method", method, contents.methods)
@@ -50,11 +71,7 @@ def open_grids(
     crs, transform, (rows, columns) = lattices.pop()
 
     cells = _Years(list(files.values()), name, (len(files), rows, columns))
-    coordinates = {
-        "year": list(files),
-        "y": transform.f + (np.arange(rows) + 0.5) * transform.e,
-        "x": transform.c + (np.arange(columns) + 0.5) * transform.a,
-    }
+    extent = Frame(crs, transform.c, transform.f, transform.a, rows, columns)
     attributes = {
         "long_name": name,
         "variable": contents.variable["name"],
@@ -64,13 +81,23 @@ def open_grids(
         "resolution": resolution,
     }
     lazy = indexing.CopyOnWriteArray(indexing.LazilyIndexedArray(cells))  # type: ignore[arg-type]
-    grids = xr.DataArray(xr.Variable(list(coordinates), lazy, attributes), coordinates, name=name)
+    grids = labelled(lazy, extent, list(files), name).assign_attrs(attributes)
     grids.coords["counts"] = "year", [file.counts for file in files.values()]
-    grids.coords["outline"] = (
-        "year",
-        [f"{root}/{within_results(fill(OUTLINE, year=y))}" for y in files],
-    )
-    grids.rio.write_crs(crs, inplace=True).rio.write_transform(transform, inplace=True)
+    outlines = [f"{root}/{within_results(fill(OUTLINE, year=year))}" for year in files]
+    grids.coords["outline"] = "year", outlines
+    return grids
+
+
+def labelled(cells: Any, extent: Frame, years: Sequence[int], name: str) -> xr.DataArray:
+    """Cells by year, row and column, as an array that knows where they lie."""
+    coordinates = {
+        "year": list(years),
+        "y": extent.top - (np.arange(extent.rows) + 0.5) * extent.size,
+        "x": extent.left + (np.arange(extent.columns) + 0.5) * extent.size,
+    }
+    grids = xr.DataArray(xr.Variable(list(coordinates), cells), coordinates, name=name)
+    grids.rio.write_crs(extent.crs, inplace=True)
+    grids.rio.write_transform(rasterio.Affine(*extent.affine), inplace=True)
     return grids.rio.write_nodata(np.nan, inplace=True)
 
 

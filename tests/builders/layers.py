@@ -15,6 +15,7 @@ from censusgrid.census.polygons import Polygons
 from censusgrid.config.census import GridSettings
 from censusgrid.config.covariates import Covariate
 from censusgrid.covariates.build import build_covariate
+from censusgrid.covariates.stack import LayersInFile
 
 AREA = box(0, 0, 2000, 1200)
 
@@ -44,7 +45,7 @@ def build(kind, path, area=AREA, grid_crs=CRS, window_cells=8, **settings):
     grid = lay_grid(polygons.shapes, grid_crs, GridSettings(resolutions=[100]), window_cells)
     cuts = {window: cut(polygons, grid.frame(window)) for window in grid.windows}
     output = Path(spec.path[0]).parent / "built" / "covariate.tif"
-    notes = build_covariate("it", spec, grid, [cuts], output)
+    notes = build_covariate("it", spec, grid, [cuts], LayersInFile(output))
     with rasterio.open(output) as raster:
         names = [name.partition(".")[2] for name in raster.descriptions]
         layers = dict(zip(names, raster.read(out_dtype="float64"), strict=True))

@@ -19,7 +19,7 @@ from censusgrid.core.store import subtotals
 from censusgrid.errors import InputError
 
 if TYPE_CHECKING:
-    import geopandas as gpd
+    pass
 
 Habitable = Callable[[int, Arrays], Floats]
 """From a window and its cut, the share of its cell on which each piece is habitable."""
@@ -91,17 +91,16 @@ def open_mask(
     grid: Grid,
     polygons: Polygons,
     windows: list[int],
-    held: "gpd.GeoDataFrame | None" = None,
 ) -> tuple[Habitable, list[str]]:
-    """With notes, which are the same whatever the `windows`. `held` replaces the files."""
-    if held is None and not is_vector(spec.path[0]):
+    """With notes, which are the same whatever the `windows`."""
+    if not is_vector(spec.path[0]):
         return _raster_mask(spec, grid), []
     if spec.values is not None:
         raise InputError("mask.values is for rasters. Choose polygons with `where`.")
     from censusgrid.io.features import Features
 
     # A country's lakes may all lie outside a dry district.
-    features = Features(spec, grid, ["polygons"], windows=windows, may_surround=True, held=held)
+    features = Features(spec, grid, ["polygons"], windows=windows, may_surround=True)
 
     def habitable(window: int, pieces: Arrays) -> Floats:
         masked, _ = features.within(window)

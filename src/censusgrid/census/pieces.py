@@ -51,6 +51,12 @@ class Pieces:
         size = self.frame.size
         return self.frame.left + (column + 0.5) * size, self.frame.top - (row + 0.5) * size
 
+    def find(self, cell: Ints, unit: Ints) -> Ints:
+        """The piece of each cell and unit, or -1."""
+        own, wanted = self.cell << 32 | self.unit, cell.astype(np.int64) << 32 | unit
+        place = np.searchsorted(own, wanted).clip(max=len(own) - 1)
+        return np.where(own[place] == wanted, place, -1)
+
     def per_cell(self, values: Floats) -> Floats:
         """Sums for every cell of the frame, flat."""
         return sum_by(self.cell, values, self.frame.cells)

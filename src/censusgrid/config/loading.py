@@ -37,7 +37,28 @@ def load_study(
     overrides: Mapping[str, Any] | None = None,
     folder: Path | None = None,
 ) -> Study:
-    """Later files and `overrides` win. Paths start at `folder`, or at the first file's folder."""
+    """Read a config, and check its settings.
+
+    Parameters
+    ----------
+    files : path or list of paths
+        Of several, the later ones win.
+    overrides : dict, optional
+        Settings that win over those of the files.
+    folder : Path, optional
+        Where relative paths start. The default is the folder of the first file.
+
+    Returns
+    -------
+    Study
+        For `prepare`.
+
+    Examples
+    --------
+    >>> import censusgrid as cg
+    >>> cg.load_study("study.yaml", {"seed": 7}).seed
+    7
+    """
     paths = [Path(files)] if isinstance(files, str | Path) else list(files)
     layers = [*map(read_settings, paths), overrides or {}]
     if (named := layers[0].get("study")) is not None:

@@ -1,27 +1,23 @@
-"""Write one covariate as a GeoTIFF with a value in every cell of the study area."""
+"""Build one covariate, with a value in every cell of the study area."""
 
-import json
 import math
 import pickle
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import cached_property
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
 from censusgrid.config.covariates import Covariate, module_of
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
-from censusgrid.core.files import replacing
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
-from censusgrid.covariates.stack import Layer, Renderer
-from censusgrid.errors import InputError, listing
-from censusgrid.io import geotiff
+from censusgrid.covariates.stack import Layer, Layers, Renderer
+from censusgrid.errors import Caution, InputError, listing
 
+_FEW_GAPS = 0.05
 _MAX_BLOCKS = 400_000
 
 
@@ -30,7 +26,7 @@ def build_covariate(
     spec: Covariate,
     grid: Grid,
     cuts: Sequence[Windowed],
-    path: str | Path,
+    output: Layers,
     threads: int = 1,
     given: Sequence[object] = (),
 ) -> list[str]:
@@ -53,15 +49,13 @@ def build_covariate(
         return np.where(inside, renderer.render(window).astype(np.float32), np.nan), inside
 
     with (
-        geotiff.bounded_cache(),
-        replacing(path) as draft,
-        geotiff.create(draft, grid.extent(), len(names), grid.window_cells) as raster,
-        tempfile.TemporaryFile(dir=draft.parent) as unfinished,
+        output.writing(grid, len(names)) as write,
+        tempfile.TemporaryFile() as unfinished,
     ):
 
         def finish(window: int, values: Floats, inside: Bools) -> None:
             statistics.add(values[:, inside])
-            geotiff.write_frame(raster, grid.frame(window), values)
+            write(grid.frame(window), values)
 
         waiting, cells, gap_cells = [], 0, 0
         for window, (values, inside) in Lazy(draw, grid.windows).stream(threads):
@@ -95,13 +89,15 @@ def build_covariate(
 
         layers = statistics.layers(names, renderer)
         gap_share = gap_cells / statistics.cells
-        raster.descriptions = names
-        raster.update_tags(layers=json.dumps(list(map(asdict, layers))), gap_share=gap_share)
+        output.describe(layers, gap_share)
 
-    notes = renderer.notes + [f"{each.name} is constant" for each in layers if not each.deviation]
+    notes = renderer.notes + [
+        Caution(f"{each.name} is constant") for each in layers if not each.deviation
+    ]
     if gap_cells:
         filling = "the nearest value" if spec.fill == "nearest" else f"{spec.fill:g}"
-        notes.append(f"{100 * gap_share:.3g} % of the cells had no data and took {filling}")
+        note = f"{100 * gap_share:.3g} % of the cells had no data and took {filling}"
+        notes.append(Caution(note) if gap_share > _FEW_GAPS else note)
     return notes
 
 

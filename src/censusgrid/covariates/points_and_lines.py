@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-import geopandas as gpd
 import numpy as np
 import shapely
 
@@ -24,9 +23,7 @@ _LEEWAY = math.tan(math.radians(30))
 _SHORTEST_METRES = 10
 
 
-def draw_density(
-    spec: DensityCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
-) -> Renderer:
+def draw_density(spec: DensityCovariate, grid: Grid) -> Renderer:
     kernel = quartic(spec.bandwidth or 0, grid.finest)
     halo = len(kernel) // 2
     margin = math.ceil(_MERGE_REACH * spec.same_within / grid.finest) if spec.merge else 0
@@ -40,7 +37,6 @@ def draw_density(
             wanted,
             part.field,
             halo + margin,
-            held=held if part is spec else None,
         )
         classes, remarks = feature_classes(part, features.values)
         sources.append((features, classes))
@@ -103,12 +99,10 @@ def _line_kilometres(shapes: Shapes, frame: Frame) -> Floats:
     return binned(middle, kilometres, frame)
 
 
-def draw_distance(
-    spec: DistanceCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
-) -> Renderer:
+def draw_distance(spec: DistanceCovariate, grid: Grid) -> Renderer:
     wanted: list[Geometry] = [spec.geometry] if spec.geometry else ["points", "lines", "polygons"]
     halo = math.ceil(spec.limit / grid.finest)
-    features = Features(spec, grid, wanted, spec.field, halo, held=held)
+    features = Features(spec, grid, wanted, spec.field, halo)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:

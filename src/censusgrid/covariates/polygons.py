@@ -26,10 +26,8 @@ _LARGEST_METRES = 2000
 _TALLEST_METRES = 1000
 
 
-def draw_classes(
-    spec: ClassesCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
-) -> Renderer:
-    features = Features(spec, grid, ["polygons"], spec.field, held=held)
+def draw_classes(spec: ClassesCovariate, grid: Grid) -> Renderer:
+    features = Features(spec, grid, ["polygons"], spec.field)
     classes, notes = feature_classes(spec, features.values)
 
     def render(window: int) -> Floats:
@@ -46,12 +44,10 @@ def _share(polygons: Shapes, frame: Frame) -> Floats:
     return sum_by(cell, share, frame.cells).reshape(frame.shape)
 
 
-def draw_buildings(
-    spec: BuildingsCovariate, grid: Grid, held: gpd.GeoDataFrame | None = None
-) -> Renderer:
+def draw_buildings(spec: BuildingsCovariate, grid: Grid) -> Renderer:
     names, stated = spec.layer_names(), _Heights(spec)
     halo = math.ceil(_LARGEST_METRES / grid.finest)
-    footprints = Features(spec, grid, ["polygons"], stated.decimetres, halo, held=held)
+    footprints = Features(spec, grid, ["polygons"], stated.decimetres, halo)
     heights: Floats = np.zeros(len(footprints.values))
     notes = footprints.notes()
     if {"height", "volume"} & set(names):

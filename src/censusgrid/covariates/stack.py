@@ -1,18 +1,22 @@
 """Layers: what a kind of covariate supplies, and the finished ones of a year, read together."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 import rasterio
 
 from censusgrid.core.arrays import Floats
-from censusgrid.core.grid import Frame
-from censusgrid.io.geotiff import read_frame
+from censusgrid.core.files import replacing
+from censusgrid.core.grid import Frame, Grid
+from censusgrid.io import geotiff
 
 Nature = Literal["level", "count", "share", "points", "lines"]
 """`points` and `lines` are raw tallies, which a method must smooth before it learns from them."""
@@ -50,22 +54,83 @@ class Layer:
         return self.nature in ("points", "lines")
 
 
+class Layers(Protocol):
+    """The layers of one covariate, in a GeoTIFF or in memory."""
+
+    def writing(self, grid: Grid, bands: int) -> AbstractContextManager[Callable[..., None]]:
+        """Gives a function that takes a frame and its values. `describe` follows the last."""
+
+    def describe(self, layers: list[Layer], gap_share: float) -> None: ...
+
+    def layers(self) -> list[Layer]: ...
+
+    def read(self, frame: Frame, bands: list[int]) -> Floats:
+        """float32, and NaN outside the study area. Bands count from 1."""
+
+
+class LayersInFile:
+    def __init__(self, path: str | Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def writing(self, grid: Grid, bands: int) -> Iterator[Callable[..., None]]:
+        with (
+            geotiff.bounded_cache(),
+            replacing(self.path) as draft,
+            geotiff.create(draft, grid.extent(), bands, grid.window_cells) as self._raster,
+        ):
+            yield partial(geotiff.write_frame, self._raster)
+
+    def describe(self, layers: list[Layer], gap_share: float) -> None:
+        self._raster.descriptions = [layer.name for layer in layers]
+        self._raster.update_tags(layers=json.dumps(list(map(asdict, layers))), gap_share=gap_share)
+
+    def layers(self) -> list[Layer]:
+        with rasterio.open(self.path) as raster:
+            return [Layer(**fields) for fields in json.loads(raster.tags()["layers"])]
+
+    def read(self, frame: Frame, bands: list[int]) -> Floats:
+        return geotiff.read_frame(self.path, frame, bands)
+
+
+class LayersInMemory:
+    """By window, so that they cost what the land does and not its bounding box."""
+
+    def __init__(self) -> None:
+        self._windows: list[tuple[Frame, Floats]] = []
+
+    @contextmanager
+    def writing(self, grid: Grid, bands: int) -> Iterator[Callable[..., None]]:
+        yield lambda frame, values: self._windows.append((frame, values.astype(np.float32)))
+
+    def describe(self, layers: list[Layer], gap_share: float) -> None:
+        self._layers = layers
+
+    def layers(self) -> list[Layer]:
+        return self._layers
+
+    def read(self, frame: Frame, bands: list[int]) -> Floats:
+        found = np.full((len(bands), *frame.shape), np.nan, np.float32)
+        for held, values in self._windows:
+            found[:, *frame.overlap(held)] = values[np.subtract(bands, 1), *held.overlap(frame)]
+        return found
+
+
 class Stack:
-    def __init__(self, paths: Iterable[str | Path]) -> None:
-        self.paths = list(paths)
+    def __init__(self, covariates: Iterable[Layers | str | Path]) -> None:
+        self.paths = list(covariates)
         self.layers: dict[str, Layer] = {}
-        self._bands: dict[str, tuple[str | Path, int]] = {}
-        for path in self.paths:
-            with rasterio.open(path) as raster:
-                for band, fields in enumerate(json.loads(raster.tags()["layers"]), 1):
-                    self.layers[fields["name"]] = Layer(**fields)
-                    self._bands[fields["name"]] = path, band
+        self._bands: dict[str, tuple[Layers, int]] = {}
+        for each in self.paths:
+            covariate = LayersInFile(each) if isinstance(each, str | Path) else each
+            for band, layer in enumerate(covariate.layers(), 1):
+                self.layers[layer.name], self._bands[layer.name] = layer, (covariate, band)
 
     def read(self, frame: Frame, names: Sequence[str]) -> Floats:
         """float32 layers on a frame of finest cells; NaN outside the study area."""
         parts: list[Floats] = [np.empty((0, *frame.shape), np.float32)]
-        for path, bands in groupby((self._bands[name] for name in names), lambda each: each[0]):
-            parts.append(read_frame(path, frame, [band for _, band in bands]))
+        for covariate, bands in groupby((self._bands[name] for name in names), itemgetter(0)):
+            parts.append(covariate.read(frame, [band for _, band in bands]))
         return np.concatenate(parts)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
+from censusgrid.core.grid import Frame
 from censusgrid.demo import observations
 from censusgrid.demo.landscape import (
     CELL,
@@ -37,6 +38,47 @@ ARC_SECOND = 1 / 3600
 SEXES = ["female", "male"]
 # These formats hold the day of writing, which would change the checksums in the bundle.
 _WRITTEN = "2021-01-01"
+
+
+def simulated_city(seed: int = 0) -> "tuple[gpd.GeoDataFrame, dict[str, Any]]":
+    """Make up a city to try the library on. No place or person in it is real.
+
+    Parameters
+    ----------
+    seed : int
+        Each gives another city.
+
+    Returns
+    -------
+    units : geopandas.GeoDataFrame
+        Its wards, with their ``district`` and their count of ``people``.
+    layers : dict
+        Its night ``lights`` and the area of its ``roofs`` as arrays, and its ``roads`` as lines.
+
+    Examples
+    --------
+    >>> import censusgrid as cg
+    >>> units, layers = cg.simulated_city()
+    >>> len(units), list(layers)
+    (114, ['lights', 'roofs', 'roads'])
+    """
+    from censusgrid.results import labelled
+
+    rng = np.random.default_rng(seed)
+    land = simulate_landscape(rng)
+    town = simulate_settlement(rng, land, 2020)
+    units = simulate_streets(rng, town.people, 114).set_crs(CRS, allow_override=True)
+    cells = Frame(CRS, TRANSFORM.c, TRANSFORM.f, CELL, *town.people.shape)
+    surfaces = {
+        "lights": observations.night_lights(rng, land, town),
+        "roofs": observations.roof_area(rng, town),
+    }
+    layers = {
+        name: labelled(np.float32([values]), cells, [0], name).squeeze("year", drop=True)
+        for name, values in surfaces.items()
+    }
+    roads = observations.roads(rng, town).set_crs(CRS, allow_override=True)
+    return units[["district", "people", "geometry"]], layers | {"roads": roads}
 
 
 def write_city(folder: Path, seed: int = 0) -> None:

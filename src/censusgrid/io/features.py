@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import threading
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -48,12 +49,10 @@ class Features:
         halo: int = 0,
         windows: Sequence[int] | None = None,
         may_surround: bool = False,
-        held: gpd.GeoDataFrame | None = None,
     ) -> None:
         """Of the `wanted` geometries, the most frequent is used. Default `windows`: all.
 
         With `may_surround`, it is enough that the extent of the files reaches the study.
-        `held` are features in memory, which take the place of the source's files.
         """
         self._kept = set(grid.windows if windows is None else windows)
         self.values: dict[str, int] = {}
@@ -61,12 +60,13 @@ class Features:
         self._frames = {window: grid.frame(window).padded(halo) for window in grid.windows}
         self._tree = shapely.STRtree([shapely.box(*each.bounds) for each in self._frames.values()])
         self._spill = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._spill.close)
         self._lock = threading.Lock()
         self._offsets: dict[tuple[int, Geometry], list[int]] = defaultdict(list)
         self._found: Counter[Geometry] = Counter()
         self._repairs = self._shapeless = 0
 
-        sources: Sequence[Vectors] = source.path if held is None else [held]
+        sources = source.path
         paths, sides = list(map(name_of, sources)), np.zeros(4, bool)
         self._selection = Selection(sources, source)
         for batch in read_batches(sources, source):

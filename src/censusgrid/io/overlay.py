@@ -4,19 +4,25 @@ GDAL's `sum` resampling does the same some thirty times slower, and one class at
 """
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from rasterio.windows import Window
+import pyproj
+from rasterio import Affine
+from rasterio.windows import Window, subdivide
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.compiling import compiled
 from censusgrid.core.grid import Frame
+from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError
 from censusgrid.io.rasters import Scene
 
 # Between corners projected this far apart, a straight line errs by less than a metre.
 _KNOT_METRES = 4000
+_PART_CELLS = 1024
+_TORN_METRES = 5e6
 _NEGLIGIBLE = 1e-10
 
 
@@ -37,6 +43,40 @@ def overlay_classes(
 ) -> tuple[Floats, Floats]:
     """Per cell: its share in each class, and the share that has data. Class -1 is none."""
     return _overlay(scene, frame, classes, classify, as_totals=False)
+
+
+class Lattice(NamedTuple):
+    """The cells of any raster."""
+
+    crs: str
+    transform: Affine
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, array: Any) -> "Lattice":
+        """Of an `xarray.DataArray`. By its coordinates, as a slice keeps the old transform."""
+        return cls(array.rio.crs.to_wkt(), array.rio.transform(recalc=True), array.rio.shape)
+
+
+def moved_totals(values: Floats, source: Lattice, target: Lattice) -> Floats:
+    """The counts of one raster's cells on another's. NaN where none of them has a value."""
+    sums, covered = np.zeros((1, *target.shape)), np.zeros(target.shape)
+    in_degrees = pyproj.CRS(target.crs).is_geographic
+    for window in subdivide(Window(0, 0, *reversed(source.shape)), _PART_CELLS, _PART_CELLS):
+        part = values[window.toslices()].astype(np.float64)
+        if np.isnan(part).all():
+            continue
+        rows, columns = (np.arange(start, stop + 1.0) for start, stop in window.toranges())
+        x, y = source.transform @ np.meshgrid(columns, rows)
+        x, y = transformer(source.crs, target.crs).transform(x, y)
+        if in_degrees:
+            x = np.unwrap(np.unwrap(x, period=360), period=360, axis=0)
+        elif np.nanmax(np.abs(np.diff(x))) > _TORN_METRES:
+            raise InputError("The grid crosses the edge of that map. Choose one centred on it.")
+        for turn in (-360, 0, 360) if in_degrees else (0,):
+            across, down = ~target.transform @ (x + turn, y)
+            _scatter(part, np.zeros(part.shape, np.int32), across, down, True, sums, covered)
+    return np.where(covered > 0, sums[0], np.nan)
 
 
 def _overlay(

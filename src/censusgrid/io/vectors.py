@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 from urllib.parse import quote
+from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
 
 import geopandas as gpd
@@ -40,11 +41,12 @@ Vectors: TypeAlias = str | gpd.GeoDataFrame
 _WITH_ROW_COUNT = {".shp", ".gpkg", ".fgb"}
 _BROKEN = DamageError, DataLayerError, pa.ArrowException, BadZipFile, zlib.error, EOFError
 _DEFLATE64 = 9
+_IN_MEMORY: dict[str, Vectors] = {}
 
 
 def read_batches(sources: Sequence[Vectors], options: FileOptions) -> Iterator[gpd.GeoDataFrame]:
     """Every row, in its source's checked CRS. `attrs["source"]` names the source."""
-    for source in sources:
+    for source in map(_held, sources):
         name = name_of(source)
         for batch in _file(source, options) if isinstance(source, str) else _slices(source):
             if not (isinstance(source, str) or options.crs or batch.crs):
@@ -79,13 +81,27 @@ def as_vectors(given: object, argument: str) -> Vectors:
     return features
 
 
+@contextmanager
+def held_in_memory(source: Vectors) -> Iterator[str]:
+    """A path under which settings can name the features, as GDAL's /vsimem/ gives rasters one."""
+    _IN_MEMORY[path := f"/vsimem/{uuid4()}/features.gpkg"] = source
+    try:
+        yield path
+    finally:
+        del _IN_MEMORY[path]
+
+
+def _held(source: Vectors) -> Vectors:
+    return _IN_MEMORY.get(source, source) if isinstance(source, str) else source
+
+
 def name_of(source: Vectors) -> str:
     return source if isinstance(source, str) else source.attrs.get("source", "The GeoDataFrame")
 
 
 def stated_rows(path: Vectors, options: FileOptions) -> int:
     """As the header of a readable file has it, or 0 where only reading all would tell."""
-    if not isinstance(path, str):
+    if not isinstance(path := _held(path), str):
         return len(path)
     if is_parquet(path):
         return int(pq.read_metadata(path).num_rows)

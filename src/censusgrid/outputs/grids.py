@@ -40,6 +40,35 @@ def write_verified(
     return totals
 
 
+def verified_cells(
+    partition: Partition, census: YearCounts, counts: Windowed, threads: int = 1
+) -> tuple[Floats, list[Total]]:
+    """The finest grid of the total as an array, with the proof that `write_verified` gives."""
+    grid, total = partition.grid, bands_of(census)[:1]
+    cells = np.full(grid.extent().shape, np.nan, np.float32)
+    windows = Lazy(lambda window: _cells(partition, counts, window, total), grid.windows)
+    for window, by_size in windows.stream(threads):
+        cells[grid.extent().overlap(grid.frame(window))] = by_size[grid.finest][0]
+    return cells, verify(partition, census, counts, {}, threads)
+
+
+def _cells(
+    partition: Partition, counts: Windowed, window: int, bands: list[Band]
+) -> dict[int, Floats]:
+    """By resolution."""
+    pieces, total = partition.pieces(window), counts[window]["count"]
+    sums = np.stack([pieces.per_cell(band.people(pieces, total)) for band in bands])
+    sums = sums.reshape(len(bands), *pieces.frame.shape)
+    inside = np.zeros(pieces.frame.shape, bool)
+    inside.ravel()[pieces.cell] = True
+    cells, finer = {}, partition.grid.finest
+    for size in reversed(partition.grid.resolutions):
+        if size != finer:
+            sums, inside = (block_sum(each, size // finer) for each in (sums, inside))
+        cells[size], finer = np.where(inside > 0, sums, np.nan).astype(np.float32), size
+    return cells
+
+
 def _write(
     partition: Partition,
     bands: list[Band],
@@ -50,20 +79,6 @@ def _write(
 ) -> None:
     grid = partition.grid
 
-    def of_batch(key: tuple[int, list[Band]]) -> dict[int, Floats]:
-        window, batch = key
-        pieces, total = partition.pieces(window), counts[window]["count"]
-        sums = np.stack([pieces.per_cell(band.people(pieces, total)) for band in batch])
-        sums = sums.reshape(len(batch), *pieces.frame.shape)
-        inside = np.zeros(pieces.frame.shape, bool)
-        inside.ravel()[pieces.cell] = True
-        cells, finer = {}, grid.finest
-        for size in reversed(grid.resolutions):
-            if size != finer:
-                sums, inside = (block_sum(each, size // finer) for each in (sums, inside))
-            cells[size], finer = np.where(inside > 0, sums, np.nan).astype(np.float32), size
-        return cells
-
     names = [f"{tags.get('variable', 'count')} per cell"]
     names += [f"{band.breakdown}: {band.group}" for band in bands[1:]]
     with ExitStack() as stack:
@@ -71,7 +86,9 @@ def _write(
             size: stack.enter_context(writing_cog(path, grid, size, names, tags, threads))
             for size, path in paths.items()
         }
-        parts = Lazy(of_batch, list(product(grid.windows, batches(bands))))
+        parts = Lazy(
+            lambda key: _cells(partition, counts, *key), list(product(grid.windows, batches(bands)))
+        )
         for (window, batch), cells in parts.stream(threads):
             for size, raster in rasters.items():
                 numbers = [band.number for band in batch]
@@ -101,7 +118,8 @@ def verify(
         if not may_live_on_mask[pieces.unit[(people > 0) & (pieces.habitable == 0)]].all():
             raise BrokenPromiseError("People were placed on masked land.")
         for size in reversed(partition.grid.resolutions):
-            _check_cells(paths[size], bands, pieces, people)
+            if size in paths:
+                _check_cells(paths[size], bands, pieces, people)
             if size != partition.grid.resolutions[0]:
                 people = sum_by(pieces.parent, people)
                 pieces = partition.pieces(window, partition.grid.coarser(size))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from censusgrid.config.methods import BASELINE
 from censusgrid.core.scores import Score
-from censusgrid.errors import listing
+from censusgrid.errors import Caution, listing
 from censusgrid.methods.findings import Findings
 from censusgrid.outputs.totals import Total
 
@@ -44,13 +44,18 @@ def spread_notes(totals: Iterable[Total]) -> list[str]:
     for total in totals:
         if total.spread_by_area:
             by_reason.setdefault(total.spread_by_area, []).append(total.id)
-    return [f"spread by area ({reason}): {listing(ids, 5)}" for reason, ids in by_reason.items()]
+    return [
+        Caution(f"spread by area ({reason}): {listing(ids, 5)}")
+        for reason, ids in by_reason.items()
+    ]
 
 
 def unlearned_notes(steps: Iterable[Findings]) -> list[str]:
     return [
-        f"used no covariate at {step.resolution} m in {listing(fit.years)}: "
-        "none varies, or too few units have a count above zero"
+        Caution(
+            f"used no covariate at {step.resolution} m in {listing(fit.years)}: "
+            "none varies, or too few units have a count above zero"
+        )
         for step in steps
         for fit in step.diagnoses
         if not fit.importances

@@ -68,7 +68,15 @@ class Plan:
         # Where units were redrawn, one year's counts would tell what a fold hides in another.
         leaks = fold != EVERY and len(self.outlines) > 1
         pooled = getattr(self.settings_of(name), "pool_years", False) and not leaks
-        return EVERY if pooled and year in self.timeline.counted else str(year)
+        shared = pooled and self.model_year(name, year) in self.timeline.counted
+        return EVERY if shared else str(year)
+
+    def model_year(self, name: str, year: int) -> int:
+        """A year between censuses takes the model that they share, if it needs no residuals."""
+        counted, method = self.timeline.counted, self.method(name)
+        shares = getattr(self.settings_of(name), "pool_years", False) and not method.stepwise
+        between = year in self.timeline.estimates
+        return nearest_year(set(counted), year) if shares and between and counted else year
 
     def folds(self, name: str) -> list[str]:
         validated = name in self.study.validated_methods()

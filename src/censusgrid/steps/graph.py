@@ -44,6 +44,10 @@ class Job(Protocol):
     @property
     def threads(self) -> int: ...
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether the study has no folder, so that what need not be a file should not be one."""
+
     def path(self, pattern: str, **values: object) -> Path:
         """Where the step writes this file."""
 

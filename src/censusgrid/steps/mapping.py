@@ -278,18 +278,26 @@ class Predict(OnTile):
         return {
             "method": plan.method(self.method),
             "models": Fit.of(plan, *self.stage).output(layout.MODELS),
+            "model_year": plan.model_year(self.method, self.year),
             "evidence": self.evidence(plan, self.year, self.tile),
         }
 
     def modules(self, plan: Plan) -> list[str]:
         return Fit.of(plan, *self.stage).modules(plan)
 
-    def run(self, job: Job, method: Method, models: dict[int, Model], evidence: Evidence) -> None:
+    def run(
+        self,
+        job: Job,
+        method: Method,
+        models: dict[int, Model],
+        model_year: int,
+        evidence: Evidence,
+    ) -> None:
         from censusgrid.allocate import trend_sums
         from censusgrid.methods.task import predict
 
         windows = evidence.partition.grid.tiles[self.tile]
-        trend = predict(method, models[self.year], evidence, self.resolution, windows)
+        trend = predict(method, models[model_year], evidence, self.resolution, windows)
         job.keep(layout.TREND_SUMS, trend_sums(job.keep(layout.TREND, trend)))
 
 

@@ -366,10 +366,13 @@ class Covariate(Step):
         given: list[object],
     ) -> None:
         from censusgrid.covariates.build import build_covariate
+        from censusgrid.covariates.stack import LayersInFile, LayersInMemory
 
         raster, notes = self.makes
-        path = job.path(raster)
-        job.keep(notes, build_covariate(self.name, spec, grid, cuts, path, job.threads, given))
+        layers = (
+            job.keep(raster, LayersInMemory()) if job.in_memory else LayersInFile(job.path(raster))
+        )
+        job.keep(notes, build_covariate(self.name, spec, grid, cuts, layers, job.threads, given))
 
 
 def stack(rasters: list[Output]) -> Built:

@@ -176,7 +176,7 @@ def notes_on_methods(plan: Plan) -> Needs:
     """By subject, like `notes_on_inputs`."""
     study = plan.study
     notes = {
-        f"{method} in {year}": Built(_spread_notes, totals(method, year))
+        f"{method} in {year}" if year else method: Built(_spread_notes, totals(method, year))
         for method, year in product(study.methods, study.years)
     }
     for method in study.methods if study.covariates else []:
@@ -192,7 +192,8 @@ def notes_on_inputs(plan: Plan) -> Needs:
         notes[subject if label == EVERY else f"{subject} {label}"] = need
 
     for year in plan.timeline.with_counts:
-        add("counts of", year, Built(getattr, census(plan, year), "notes"))
+        subject = f"counts of {year}" if year else "the counts"
+        notes[subject] = Built(getattr, census(plan, year), "notes")
     notes["other years"] = plan.stand_ins()
     for key, folder in fetched(plan).items():
         add("the source", key, Built(_source_notes, folder))

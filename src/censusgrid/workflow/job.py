@@ -83,6 +83,7 @@ class _JobOnDisk:
     work: Work
     threads: int
     added: list[str] = field(default_factory=list)
+    in_memory: bool = False
 
     def path(self, pattern: str, **values: object) -> Path:
         return self.work.folder / self.work.step.output(pattern, **values).path

@@ -15,11 +15,14 @@ from rasterio.errors import RasterioIOError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
+from censusgrid.census.cutting import cut
+from censusgrid.census.pieces import Partition
 from censusgrid.census.polygons import Polygons, split
 from censusgrid.config.sources import FileOptions
 from censusgrid.core.arrays import Floats, Ints, ratio, sum_by
 from censusgrid.core.coverage import Shapes, coverage, polygonal
 from censusgrid.core.grid import Frame
+from censusgrid.core.store import Windowed
 from censusgrid.errors import InputError, listing
 from censusgrid.io.antimeridian import unwrapped
 from censusgrid.io.contents import FILE_NAME, Contents, band_names
@@ -110,6 +113,29 @@ class Areas:
     whole_area: Floats
     """With those parts, in square metres. NaN for a row that holds no polygon."""
     repairs: int
+
+
+def sums_of_pieces(
+    partition: Partition, units: Polygons, counts: Windowed, areas: Areas
+) -> tuple[Floats, Floats]:
+    """Per area: its total, and its share inside the units.
+
+    A count lies evenly on its piece, so that no border between units is blurred by the cells.
+    """
+    sums, covered = np.zeros((2, len(areas.shapes)))
+    targets = Polygons(areas.shapes, np.arange(len(sums)))
+    for window in partition.grid.windows:
+        pieces, frame = partition.pieces(window), partition.grid.frame(window)
+        own, near = units.within(frame), targets.within(frame)
+        whole = cut(units, frame)["share"]
+        target, shape = shapely.STRtree(own.shapes).query(near.shapes, "intersects")
+        parts = polygonal(shapely.intersection(near.shapes[target], own.shapes[shape]))
+        part, cell, share = coverage(parts, frame)
+        piece = pieces.find(cell, own.unit[shape[part]])
+        people = ratio(counts[window]["count"].astype(float), whole)[piece] * share * (piece >= 0)
+        sums += sum_by(near.unit[target[part]], people, len(sums))
+        covered += sum_by(near.unit[target], shapely.area(parts), len(sums))
+    return np.where(covered > 0, sums, np.nan), (covered / areas.whole_area).clip(max=1).round(6)
 
 
 def read_features(source: Vectors, options: FileOptions) -> gpd.GeoDataFrame:

@@ -201,12 +201,12 @@ def _of_array(grid: "xr.DataArray", features: gpd.GeoDataFrame, outline: Vectors
 
 
 def _own_outline(grid: "xr.DataArray", extent: Frame) -> Shapes | None:
-    """The coordinate `outline` holds a shape in the grid's CRS, as WKT, or the path of a run's."""
+    """The coordinate `outline` holds the path of a run's, or has a shape as its `wkt`."""
     if "outline" not in grid.coords:
         return None
+    if wkt := grid.coords["outline"].attrs.get("wkt"):
+        return shapely.get_parts(shapely.from_wkt(wkt))
     held = grid.coords["outline"].item()
-    if not held.endswith(".parquet"):
-        return shapely.get_parts(shapely.from_wkt(held))
     if zipped := re.fullmatch(r"/vsizip/\{(.*)\}/(.*)", held):
         held = gpd.read_parquet(io.BytesIO(zipfile.Path(*zipped.groups()).read_bytes()))
     elif not Path(held).is_file():

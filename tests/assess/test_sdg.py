@@ -23,8 +23,10 @@ from builders.towns import random_town
 from censusgrid.config.loading import load_study
 from censusgrid.config.sdg import Sdg
 from censusgrid.errors import InputError
-from censusgrid.outputs.sdg import REASONS, BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
+from censusgrid.layout import SDG_CELL_RASTER, SDG_NOTES
+from censusgrid.outputs.sdg import REASONS, Indicator
 from censusgrid.plan.timeline import resolve
+from censusgrid.steps import scoring
 
 NAN = np.nan
 CELLS = [box(left, 0, left + 1000, 1000) for left in range(0, 4000, 1000)]
@@ -62,26 +64,14 @@ def settings(tmp_path):
     }
 
 
-def written(prepared, same_units=False):
+def written(prepared):
     """The table of units, the bands of the cells, and the notes."""
-    study, folder, counts = prepared.study, prepared.folder, prepared.counts("areal")
-    period = study.sdg.period(study.years)
-    start, end = (
-        MappedYear(
-            each.partition,
-            counts[year],
-            BuiltUp(study.sdg, each.covariates, each.partition.grid),
-            None if same_units else each.polygons,
-        )
-        for year, each in prepared.years.items()
+    step = scoring.Sdg()
+    units, cells, notes = prepared.get(
+        [step.output(each) for each in (scoring.table("sdg"), SDG_CELL_RASTER, SDG_NOTES)]
     )
-    indicator = Indicator(study.sdg, period, study.sdg.built_period(study.covariates, study.years))
-    levels = [folder / f"{level.name}.tif" for level in study.census.levels]
-    files = SdgFiles(*(folder / name for name in ["u.csv", "c.csv", "k.csv", "c.tif"]), levels)
-    hierarchy = prepared.years[period[1]].census.hierarchy
-    notes = write_sdg(indicator, start, end, hierarchy, files, {}, {}, prepared.threads)
-    with rasterio.open(files.cell_raster) as raster:
-        return pd.read_csv(files.units).fillna({"id": ""}).set_index("id"), raster.read(), notes
+    with rasterio.open(cells) as raster:
+        return pd.read_csv(units).fillna({"id": ""}).set_index("id"), raster.read(), notes
 
 
 def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
@@ -116,8 +106,11 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
 
 
 def test_the_logarithmic_land_rate_on_shared_boundaries(tmp_path, settings):
-    prepared = prepare_settings(tmp_path, settings | {"sdg": {"land_rate": "log"}})
-    units, _, _ = written(prepared, same_units=True)
+    settings["census"]["boundaries"] = "units_2010.gpkg"
+    write_features(tmp_path / "units_2010.gpkg", CELLS[:1], {"unit": ["a"], "a": [1], "b": [2]})
+    counts = {"value": {2010: "a", 2020: "b"}}
+    settings["census"]["levels"] = [{"name": "unit", "id": "unit", "counts": counts}]
+    units, _, _ = written(prepare_settings(tmp_path, settings | {"sdg": {"land_rate": "log"}}))
     assert list(units.loc["a", ["lcr", "ratio", "class"]]) == pytest.approx([np.log(4) / 10, 2, 4])
 
 
@@ -142,6 +135,45 @@ def test_areas_and_percentages_give_the_same_land(tmp_path, settings, kind, unit
     if kind == "raster":
         with pytest.raises(InputError, match="runs from 0 to 100"):
             written(prepare_settings(tmp_path, settings | {"sdg": {"unit": "share"}}))
+
+
+def built_with_gaps(folder, full, is_gap):
+    """The cover as `full` or 0, with no data where `is_gap(year, values)`."""
+    for year, path in dated("cover").items():
+        with rasterio.open(folder / path) as raster:
+            values, transform = full * (raster.read(1) == 1).astype(np.float32), raster.transform
+        write_raster(folder / path, np.where(is_gap(year, values), np.nan, values), transform)
+    return {"path": dated("cover")}
+
+
+@pytest.mark.parametrize("kind", ["raster", "count", "formula"])
+def test_land_without_built_up_data_is_left_out_of_both_years(tmp_path, settings, kind):
+    """The file of 2010 lacks `b` and half of `a`."""
+    full, unit = (1e4, "m2") if kind == "count" else (1, "share")
+    files = built_with_gaps(
+        tmp_path, full, lambda year, _: (year == 2010) & np.isin(np.arange(40), range(5, 20))
+    )
+    covariates = {"built": {"kind": kind, **files}}
+    if kind == "formula":
+        covariates = {"raw": {"kind": "raster", **files}, "built": {"kind": kind, "formula": "raw"}}
+    settings |= {"covariates": covariates, "sdg": {"unit": unit}}
+    units, bands, notes = written(prepare_settings(tmp_path, settings))
+    sums = ["area_km2", "built_start_km2", "built_end_km2", "count_start", "count_end"]
+    assert list(units.loc["a", sums]) == pytest.approx([0.5, 0.05, 0.2, 50, 100], rel=1e-3)
+    assert list(units.loc["", sums]) == pytest.approx([2.5, 0.15, 0.5, 450, 1300], rel=1e-3)
+    assert (units.undefined["b"], bands[4, 0, 1]) == (REASONS[0], 1)
+    assert "cells without data on built-up land in 2010 are left out of both years" in notes
+
+
+@pytest.mark.parametrize(
+    ("built", "full", "unit"),
+    [({"kind": "count"}, 1e4, "m2"), ({"kind": "raster", "fill": 0}, 1, "share")],
+)
+def test_nodata_that_stands_for_unbuilt_land_counts(tmp_path, settings, built, full, unit):
+    files = built_with_gaps(tmp_path, full, lambda _, values: values == 0)
+    settings |= {"covariates": {"built": built | files}, "sdg": {"unit": unit}}
+    units, _, _ = written(prepare_settings(tmp_path, settings))
+    assert units.ratio[""] == pytest.approx(3.42583, abs=1e-4)
 
 
 def test_changed_borders_compare_the_same_land(tmp_path, settings):

@@ -1,8 +1,11 @@
 """SDG indicator 11.3.1, for the cells and for every level of the census."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -12,6 +15,7 @@ from censusgrid.census.cutting import cut
 from censusgrid.census.pieces import Partition, Pieces
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import Hierarchy
+from censusgrid.config.covariates import Covariate, module_of
 from censusgrid.config.sdg import Sdg
 from censusgrid.core.arrays import Bools, Floats, Ints, block_sum, ratio, sum_by
 from censusgrid.core.coverage import polygonal
@@ -21,7 +25,7 @@ from censusgrid.core.ground import cell_areas
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
 from censusgrid.covariates.derived import names, resolve_one
-from censusgrid.covariates.stack import Stack
+from censusgrid.covariates.stack import Renderer, Stack
 from censusgrid.errors import InputError, listing
 from censusgrid.io.cog import writing_cog
 from censusgrid.io.csv_files import Table, labelled, write_csv
@@ -30,7 +34,7 @@ from censusgrid.io.geotiff import opened, write_frame
 BANDS = ["ratio", "class", "lcr", "pgr", "undefined"]
 CLASSES = ["ratio ≤ -1", "ratio in (-1, 0]", "ratio in (0, 1]", "ratio in (1, 2]", "ratio > 2"]
 REASONS = [
-    "outside the study area in one year",
+    "outside the study area or the built-up data in one year",
     "no built-up land in one year or both",
     "uninhabited in one year or both",
     "population unchanged",
@@ -93,9 +97,14 @@ class SdgFiles:
 
 
 class BuiltUp:
-    def __init__(self, settings: Sdg, stack: Stack, grid: Grid) -> None:
-        self.unit, self.stack = settings.unit or "share", stack
-        self.layers = [resolve_one(stack, each) for each in settings.built or []]
+    """One year's built-up land."""
+
+    def __init__(
+        self, settings: Sdg, grid: Grid, covariates: Sequence[tuple[Covariate, list[Any], Path]]
+    ) -> None:
+        """Of each covariate that it is or derives from: the settings, the inputs and the raster."""
+        self.unit, self.stack = settings.unit or "share", Stack(path for *_, path in covariates)
+        self.layers = [resolve_one(self.stack, each) for each in settings.built or []]
         most = _MOST_PER_UNIT[self.unit] * (grid.finest**2 if self.unit == "m2" else 1)
         for layer in self.layers:
             if layer.minimum < 0 or layer.maximum > most:
@@ -103,6 +112,12 @@ class BuiltUp:
                     f"sdg.built: {layer.name} runs from {layer.minimum:g} to {layer.maximum:g} in "
                     f"cells of {grid.finest} m, so it is not built-up land in `unit: {self.unit}`."
                 )
+        # A finished covariate does not tell its filled cells from the others, but its source does.
+        self.sources_with_gaps: list[Renderer] = [
+            getattr(import_module(module_of(spec)), f"draw_{spec.kind}")(spec, grid, *inputs)
+            for spec, inputs, path in covariates
+            if _has_unknown_cells(spec, path)
+        ]
 
     def shares(self, frame: Frame) -> Floats:
         values: Floats = self.stack.read(frame, names(self.layers)).sum(axis=0, dtype=float)
@@ -110,9 +125,17 @@ class BuiltUp:
             return values / (1e6 * cell_areas(frame))
         return values / 100 if self.unit == "percent" else values
 
-    def filled_share(self) -> float:
-        """Of the cells, those whose value is a stand-in."""
-        return max(float(opened(path).tags()["gap_share"]) for path in self.stack.paths)
+
+def _has_unknown_cells(spec: Covariate, path: Path) -> bool:
+    """A number as `fill` says what a gap holds, but the 0 of a count is only its default.
+
+    That default is right for a file that has no 0 of its own, and so writes 0 as nodata.
+    """
+    filled = float(opened(path).tags()["gap_share"])
+    if spec.kind == "count" and spec.fill == 0:
+        [layer] = Stack([path]).layers.values()
+        return filled > 0 and not math.isclose(layer.nonzero_share + filled, 1)
+    return filled > 0 and spec.fill == "nearest"
 
 
 @dataclass(frozen=True)
@@ -253,8 +276,8 @@ def _source_notes(
     for year, mapped in zip(indicator.period, (start, end), strict=True):
         if (alone := 1 - whole[0] / mapped.partition.unit_area.sum()) > _NOTICEABLE:
             yield f"{100 * alone:.3g} % of the land of {year} is not in both years, and is left out"
-        if (filled := mapped.built.filled_share()) > _NOTICEABLE:
-            yield f"the built-up land of {year} had no data in {100 * filled:.3g} % of the cells"
+        if mapped.built.sources_with_gaps:
+            yield f"cells without data on built-up land in {year} are left out of both years"
 
 
 def _undefined_notes(tallies: Mapping[str, Floats]) -> Iterator[str]:
@@ -266,7 +289,10 @@ def _undefined_notes(tallies: Mapping[str, Floats]) -> Iterator[str]:
 
 
 def common_sums(start: MappedYear, end: MappedYear, window: int) -> Floats:
-    """Per piece of `end`: km² that both years map, km² built in each, and each year's count."""
+    """Per piece of `end`: km² that both years map, km² built in each, and each year's count.
+
+    Land counts as mapped only where it is known how much of it is built up.
+    """
     before, after = start.partition.pieces(window), end.partition.pieces(window)
     earlier: Ints = np.arange(len(before.cell))
     later, area = earlier, after.area
@@ -279,7 +305,10 @@ def common_sums(start: MappedYear, end: MappedYear, window: int) -> Floats:
         start.counts[window]["count"][earlier] * _shares(earlier, area, before),
         end.counts[window]["count"][later] * _shares(later, area, after),
     ]
-    return sum_by(later, np.stack(columns, axis=1), len(after.cell))
+    sums = sum_by(later, np.stack(columns, axis=1), len(after.cell))
+    for source in start.built.sources_with_gaps + end.built.sources_with_gaps:
+        sums[np.isnan(source.render(window)).any(axis=0).ravel()[after.cell]] = 0
+    return sums
 
 
 def _shares(piece: Ints, area: Floats, pieces: Pieces) -> Floats:

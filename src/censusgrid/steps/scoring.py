@@ -14,7 +14,7 @@ from censusgrid import layout
 from censusgrid.layout import EVERY, fill
 from censusgrid.steps.graph import Job, Needs, Output, Step
 from censusgrid.steps.mapping import Predict, census, final_counts, grids, known_counts, totals
-from censusgrid.steps.preparing import Covariate, HideCounts, partition, reading, stack, units
+from censusgrid.steps.preparing import Covariate, HideCounts, partition, reading, units
 
 if TYPE_CHECKING:
     from censusgrid.census.pieces import Partition
@@ -269,12 +269,17 @@ class Sdg(Step):
         period = settings.period(study.years)
         redrawn = len(set(map(plan.unit_vintage, period))) > 1
 
+        def with_inputs(step: Covariate) -> list[list[Any]]:
+            needs, inputs = step.needs(plan), plan.input_vintages(step.name, step.vintage)
+            earlier = [each for key in inputs.items() for each in with_inputs(Covariate(*key))]
+            return [*earlier, [needs["spec"], needs["given"], step.output(layout.COVARIATE)]]
+
         def mapped(year: int) -> list[Any]:
             built = [Covariate.of(plan, name, year) for name in settings.covariates()]
             return [
                 partition(plan, year),
                 final_counts(plan, published, year),
-                stack([step.output(layout.COVARIATE) for step in built]),
+                [each for step in built for each in with_inputs(step)],
                 units(plan, layout.POLYGONS, year) if redrawn else None,
                 totals(published, year),
             ]
@@ -302,7 +307,7 @@ class Sdg(Step):
         from censusgrid.outputs.sdg import BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
 
         start, end = (
-            MappedYear(partition, counts, BuiltUp(settings, built, partition.grid), polygons)
+            MappedYear(partition, counts, BuiltUp(settings, partition.grid, built), polygons)
             for partition, counts, built, polygons, _ in years
         )
         by_unit, by_cell, by_class, raster = map(job.path, self.makes)

@@ -107,6 +107,17 @@ def test_each_choice_shows_the_cells_of_its_grid(page, run, method, year, size):
     assert reading(page, {"x": 3, "y": 300}) == []
 
 
+def test_a_cell_on_the_edge_has_the_density_of_its_part_inside(page, run):
+    choose(page, method="areal", year=2020, size=500)
+    town = run.town.streets[2020].union_all()
+    with rasterio.open(run.folder / "results/grids/areal/2020/500m.tif") as grid:
+        cell = grid.height - 2, grid.width - 1
+        inside = town & shapely.Point(grid.xy(*cell)).buffer(250, cap_style="square")
+        lines = reading(page, offset_of(page, grid, *inside.centroid.coords[0]))
+        assert inside.area < 0.8 * 500**2
+        assert number_in(lines[1]) == pytest.approx(1e6 * grid.read(1)[cell] / inside.area, 0.01)
+
+
 def test_the_census_can_be_read_too(page, run):
     choose(page, method="", year=2010)
     streets = run.town.streets[2010]

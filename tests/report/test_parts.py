@@ -2,18 +2,18 @@ import numpy as np
 import pytest
 import shapely
 from builders.geodata import CRS, X, Y, north_up, write_raster
-from builders.studies import prepare_settings
+from builders.studies import prepare_settings, settings_of_units
 from builders.towns import random_town
 
 from censusgrid.census.polygons import Polygons
-from censusgrid.core.files import save
 from censusgrid.core.grid import Frame
 from censusgrid.kriging.variogram import Variogram, variogram_of_rasters
 from censusgrid.report import blocks
-from censusgrid.report.map_data import OUTSIDE, CellValues, ZoneMap, block_sums, unit_labels
+from censusgrid.report.map_data import OUTSIDE, MapData, ZoneMap, block_sums, unit_labels
 from censusgrid.report.results import CensusYear
 from censusgrid.report.scales import density_scale
 from censusgrid.report.viewer import NO_VALUE, decimal_codes
+from censusgrid.steps.publishing import WriteReport
 
 
 @pytest.mark.parametrize("factor", [1, 3, 50, 2000])
@@ -30,10 +30,18 @@ def test_block_sums_keep_every_cell_of_a_ragged_raster(tmp_path, factor):
     assert counts.sum() == len(row)
 
 
-def test_density_is_per_area_on_the_ground():
-    """At 60° north, Mercator's cells are half as wide as they say."""
-    cells = CellValues(Frame("EPSG:3857", 0, 8_400_000, 1000, 2, 2), np.ones((2, 2)))
-    np.testing.assert_allclose(cells.densities(), 4, rtol=0.01)
+@pytest.mark.parametrize("size", [100, 200, 600])
+@pytest.mark.parametrize("crs", [CRS, "EPSG:3857"])
+def test_an_even_spread_has_one_density_up_to_the_edge(tmp_path, crs, size):
+    """Per km² on the ground, also where the map stretches them."""
+    unit = shapely.Point(X + 1010, Y + 990).buffer(730)
+    grid = {"crs": crs, "resolutions": [200, 100]}
+    settings = settings_of_units(tmp_path, [unit], counts=[1000], grid=grid)
+    prepared = prepare_settings(tmp_path, settings, window_cells=10)
+    results = prepared.get(WriteReport().needs(prepared.plan))["results"]
+    densities = MapData(results).densities(2020, size).values
+    np.testing.assert_allclose(densities[~np.isnan(densities)], 1e9 / unit.area, rtol=2e-3)
+    assert np.isfinite(densities).sum() * size**2 > unit.area
 
 
 def test_codes_hold_four_digits_and_tell_empty_from_tiny_and_outside():
@@ -50,18 +58,16 @@ def test_any_densities_get_a_few_distinct_classes(densities):
     assert len(set(scale.colours)) == len(scale.edges) + 1
 
 
-def test_units_smaller_than_a_pixel_leave_no_hole(tmp_path):
+def test_units_smaller_than_a_pixel_leave_no_hole():
     x, y = np.indices((40, 40)).reshape(2, -1) * 10
-    save(Polygons(shapely.box(x, y, x + 10, y + 10), np.arange(len(x))), tmp_path / "units")
-    assert (unit_labels(tmp_path / "units", Frame(CRS, 0, 400, 100, 4, 4)) != OUTSIDE).all()
+    units = Polygons(shapely.box(x, y, x + 10, y + 10), np.arange(len(x)))
+    assert (unit_labels(units, Frame(CRS, 0, 400, 100, 4, 4)) != OUTSIDE).all()
 
 
 def test_streets_without_a_count_are_the_rest_of_their_district(tmp_path):
     town = random_town(tmp_path, known_share=0.5, mask=None, covariates={})
     year, streets = prepare_settings(tmp_path, town.settings).years[2020], town.streets[2020]
-    zones = ZoneMap.of(
-        CensusYear(year.census, "", year.partition.unit_area, None), np.zeros(1, int)
-    )
+    zones = ZoneMap.of(CensusYear(year.census, "", year.partition, None), np.zeros(1, int))
 
     known, rest = streets[streets.known], streets[~streets.known].groupby("district").people.sum()
     expected = dict(zip("street " + known.street, known.people, strict=True))

@@ -37,9 +37,6 @@ class CellValues:
     values: Floats
     """NaN outside the study area."""
 
-    def densities(self) -> Floats:
-        return self.values / cell_areas(self.frame)
-
 
 def sizes_of(grid: Grid) -> list[int]:
     """The cell sizes on offer, from fine to coarse: the study's own, and sums of their cells."""
@@ -110,7 +107,12 @@ class ZoneMap:
     def of(cls, census: CensusYear, unit_labels: Ints) -> "ZoneMap":
         zones = census.counts.known_counts().training
         labels = grouped(unit_labels, zones.of_unit)
-        return cls(_names(census.counts, zones), zones.count, zones.sums(census.unit_area), labels)
+        return cls(
+            _names(census.counts, zones),
+            zones.count,
+            zones.sums(census.partition.unit_area),
+            labels,
+        )
 
     def densities(self) -> Floats:
         return ratio(self.count, self.area)
@@ -164,6 +166,7 @@ class MapData:
         cells = frame_of(results.grid, self.size)
         self.canvas = cells.refined(math.ceil(_PIXELS / max(cells.shape)))
         self.cells = lru_cache(2)(self._cells)
+        self.areas = lru_cache(2)(self._areas)
         self.zones = lru_cache(2)(self._zones)
         self._units = cache(unit_labels)
 
@@ -171,10 +174,16 @@ class MapData:
         """The finest unit under each pixel of the canvas."""
         return self._units(self.results.censuses[year].polygons, self.canvas)
 
+    def densities(self, year: int, size: int) -> CellValues:
+        """Of the published grid, per km² of each cell's part inside the study area."""
+        counts = self.cells(self.results.published, year, size)
+        return CellValues(counts.frame, ratio(counts.values, self.areas(year, size), np.nan))
+
     @cached_property
     def scale(self) -> ColourScale:
-        last = self.cells(self.results.published, self.results.years[-1], self.size)
-        return density_scale(f"{self.results.unit} per km²", last.densities())
+        last = self.results.years[-1], self.size
+        densities, areas = self.densities(*last).values, self.areas(*last)
+        return density_scale(f"{self.results.unit} per km²", densities, areas)
 
     @cached_property
     def ground_metres(self) -> float:
@@ -183,11 +192,24 @@ class MapData:
         return 1000 * math.sqrt(cell_areas(frame)[frame.rows // 2, frame.columns // 2]) / frame.size
 
     def _cells(self, method: str, year: int, size: int) -> CellValues:
-        """Totals, summed from the coarsest grid that allows it."""
-        grid = self.results.grid
-        files = zip(grid.resolutions, self.results.grids[method, year], strict=True)
-        source, path = next(each for each in files if size % each[0] == 0)
+        grid, source = self.results.grid, self._source(size)
+        path = self.results.grids[method, year][grid.resolutions.index(source)]
         return CellValues(frame_of(grid, size), block_sums(path, size // source)[0])
+
+    def _areas(self, year: int, size: int) -> Floats:
+        """Per cell, the km² on the ground that lie inside the study area."""
+        grid, partition = self.results.grid, self.results.censuses[year].partition
+        areas = np.zeros(frame_of(grid, size).shape, np.float32)
+        for window in grid.windows:
+            pieces = partition.pieces(window, self._source(size))
+            x, y = pieces.centres()
+            row, column = ((each // size).astype(int) for each in (grid.top - y, x - grid.left))
+            np.add.at(areas.ravel(), row * areas.shape[1] + column, pieces.area.astype(np.float32))
+        return areas
+
+    def _source(self, size: int) -> int:
+        """The coarsest of the study's resolutions whose cells add up to those of this size."""
+        return next(each for each in self.results.grid.resolutions if size % each == 0)
 
     def _zones(self, year: int) -> ZoneMap:
         return ZoneMap.of(self.results.censuses[year], self.units(year))

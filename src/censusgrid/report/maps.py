@@ -47,10 +47,7 @@ _LABEL_INCHES, _THUMBNAIL_LEGEND_INCHES, _GAP_INCHES = 0.34, 0.3, 0.1
 def grid_map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
     """The published grid."""
     results = map_data.results
-    cells = map_data.cells(results.published, year, map_data.size)
-    figure = map_of_cells(
-        map_data, year, CellValues(cells.frame, cells.densities()), map_data.scale
-    )
+    figure = map_of_cells(map_data, year, map_data.densities(year, map_data.size), map_data.scale)
     summed = f", summed from cells of {length(results.grid.finest)}"
     size = f"cells of {length(map_data.size)}" + summed * (map_data.size != results.grid.finest)
     return writer.write(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from censusgrid.census.pieces import Partition
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Floats
@@ -22,7 +23,7 @@ class CensusYear:
     counts: YearCounts
     polygons: Polygons
     """The units' shapes, which years may share."""
-    unit_area: Floats
+    partition: Partition
     held_out: Floats | None
     """The published method's estimate per training zone; NaN for one that was never hidden."""
 

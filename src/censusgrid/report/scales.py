@@ -42,12 +42,13 @@ class ColourScale:
         return list(map(signed if self.edges[0] < 0 else number, self.edges))
 
 
-def density_scale(title: str, densities: Floats) -> ColourScale:
+def density_scale(title: str, densities: Floats, areas: Floats | None = None) -> ColourScale:
     """Roughly logarithmic, over the densities at which nearly all of the total lies."""
-    lived = np.sort(densities[densities > 0]).astype(np.float64)
     low, high = 1.0, 100.0
-    if len(lived):
-        low, high = lived[np.searchsorted(lived.cumsum(), np.multiply(_SHARES, lived.sum()))]
+    if (lived := densities > 0).any():
+        values = densities[lived].astype(np.float64)
+        counts = values if areas is None else values * areas[lived]
+        low, high = np.quantile(values, _SHARES, weights=counts, method="inverted_cdf")
     low = min(low, high / 10)
     for ladder in _LADDERS:
         if len(edges := _round_numbers(ladder, low, high)) <= _MAX_EDGES:

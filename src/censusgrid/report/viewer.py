@@ -3,6 +3,7 @@
 import base64
 import math
 import zlib
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -40,15 +41,10 @@ def viewer_data(map_data: MapData, budget: float) -> dict[str, Any]:
     cells = budget / _BYTES_PER_CELL
     while True:
         sizes = _sizes(map_data, cells)
-        grids = [
-            _grid(map_data, method, year, size)
-            for method, of_method in sizes.items()
-            for year in results.years
-            for size in of_method
-        ]
-        used = sum(len(each["data"]) for each in grids)
+        layers = _layers(map_data, sizes)
+        used = sum(len(each["data"]) for each in layers["grids"] + layers["areas"])
         if used <= budget or cells < 1:
-            return data | {"grids": grids, "sizes": sizes}
+            return data | layers | {"sizes": sizes}
         cells *= 0.8 * budget / used
 
 
@@ -73,7 +69,7 @@ def _sizes(map_data: MapData, cells: float) -> dict[str, list[int]]:
     """All methods share their sizes, and the published one may have finer ones too."""
     results, grid = map_data.results, map_data.results.grid
     methods = results.contents.methods
-    area = max(census.unit_area.sum() for census in results.censuses.values())
+    area = max(census.partition.unit_area.sum() for census in results.censuses.values())
     area *= 1e6 / map_data.ground_metres**2
     least, most = (size_within(grid, side) for side in (_MAX_SIDE, _MIN_SIDE))
     offered = [size for size in sizes_of(grid) if least <= size <= most]
@@ -98,9 +94,27 @@ def _sizes(map_data: MapData, cells: float) -> dict[str, list[int]]:
     }
 
 
-def _grid(map_data: MapData, method: str, year: int, size: int) -> dict[str, Any]:
-    codes, power = decimal_codes(map_data.cells(method, year, size).values)
-    return {"method": method, "year": year, "size": size, "power": power, **_packed(codes)}
+def _layers(map_data: MapData, sizes: dict[str, list[int]]) -> dict[str, list[dict[str, Any]]]:
+    """The counts of each grid, and the areas of their cells, which years may share."""
+    grids, areas = [], list[dict[str, Any]]()
+    for year, size in product(map_data.results.years, sizes[map_data.results.published]):
+        place = _listed(areas, _raster(map_data.areas(year, size), size))
+        for method in (method for method in sizes if size in sizes[method]):
+            counts = _raster(map_data.cells(method, year, size).values, size)
+            grids.append({"method": method, "year": year, "areas": place, **counts})
+    return {"grids": grids, "areas": areas}
+
+
+def _listed(rasters: list[dict[str, Any]], raster: dict[str, Any]) -> int:
+    """Its place in the list, which it joins unless an equal one is there."""
+    if raster not in rasters:
+        rasters.append(raster)
+    return rasters.index(raster)
+
+
+def _raster(values: Floats, size: int) -> dict[str, Any]:
+    codes, power = decimal_codes(values)
+    return {"size": size, "power": power, **_packed(codes)}
 
 
 def _census(map_data: MapData) -> dict[str, Any]:
@@ -113,9 +127,8 @@ def _census(map_data: MapData) -> dict[str, Any]:
         if len(of_year.names) * len(years) > _MAX_NAMED_ZONES:
             return {"zones": None}
         raster = {"size": map_data.canvas.size, **_packed(of_year.labels.astype(np.uint16))}
-        rasters += [raster] * (raster not in rasters)
         zones[year] = {
-            "raster": rasters.index(raster),
+            "raster": _listed(rasters, raster),
             "names": of_year.names,
             "counts": [float(f"{count:.12g}") for count in of_year.count],
             "densities": [float(f"{density:.6g}") for density in of_year.densities()],

@@ -495,7 +495,7 @@ def _census_year(
 
     finest = (score.estimates for score in scores if score.resolution == partition.grid.finest)
     held_out = next((estimates for estimates in finest if estimates is not None), None)
-    return CensusYear(counts, polygons, partition.unit_area, held_out)
+    return CensusYear(counts, polygons, partition, held_out)
 
 
 def _results(fields: dict[str, Any]) -> Results:

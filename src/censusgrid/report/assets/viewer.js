@@ -57,8 +57,12 @@ function groundAt(x, y) {
 }
 
 function densityAt(code, x, y) {
-  const density = shown.densities[code];
-  return shown.grid ? density / groundAt(x, y) : density;
+  const { grid, zones, counts, areas, km2 } = shown;
+  return grid ? counts[code] / km2[codeAt(areas, x, y)] : zones.densities[code];
+}
+
+function valuesByCode({ power }) {
+  return Float64Array.from({ length: NO_VALUE }, (_, code) => decoded(code, power));
 }
 
 async function choose() {
@@ -70,12 +74,12 @@ async function choose() {
   const zones = data.zones?.[year];
   const labels = zones && (await rasterOf(data.zoneRasters[zones.raster]));
   const raster = grid ? await rasterOf(grid) : labels;
+  const areas = grid && (await rasterOf(data.areas[grid.areas]));
   if (choice !== choices) return;
 
-  const perCode = (_, code) => (decoded(code, grid.power) * 1e6) / size ** 2;
-  const densities = grid ? Float64Array.from({ length: NO_VALUE }, perCode) : zones.densities;
+  const [counts, km2] = grid ? [grid, data.areas[grid.areas]].map(valuesByCode) : [];
   const origin = data.origins[year];
-  shown = { grid, zones, labels, raster, densities, origin };
+  shown = { grid, zones, labels, raster, counts, areas, km2, origin };
   const byUnit = origin === "counted" ? "the census as given" : `${origin} counts by unit`;
   if (zones) element("by-unit").textContent = byUnit;
   element("size").disabled = !grid;
@@ -103,7 +107,7 @@ function description(grid, year) {
   const coarser = ` To keep this page small, ${grid.method} is shown no finer than
     ${lengthOf(held)}, with cells summed. The files in grids/ have cells of ${lengthOf(finest)}.`;
   return `${subject} by ${grid.method} in cells of ${lengthOf(grid.size)}, to four digits.
-    A cell on the edge holds only what lies inside the study area.${held > finest ? coarser : ""}`;
+    On the edge, a cell's count and density are of its part in the study area.${held > finest ? coarser : ""}`;
 }
 
 function readingAt(x, y) {

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from censusgrid.core.ground import cell_areas
 from censusgrid.report.blocks import (
     SPACE,
     Block,
@@ -227,7 +228,7 @@ def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
     frame, densities = frame_of(results.grid, factor * resolution), {}
     for version, band in _BANDS.items():
         sums, counts = block_sums(path, factor, band)
-        densities[version] = CellValues(frame, sums / counts * factor**2).densities()
+        densities[version] = sums / counts * factor**2 / cell_areas(frame)
     title = f"{results.published} minus the product, in {results.unit} per km²"
     steps = steps_for(np.stack(list(densities.values())))[::2]
     scale = diverging_scale(title, steps, "PuOr_r", "left out")

@@ -86,7 +86,7 @@ def _levels(map_data: MapData) -> Table:
                     tier.name,
                     number(len(counts)),
                     number(known.sum()),
-                    number(np.median(np.bincount(tier.of_unit, census.unit_area))),
+                    number(np.median(np.bincount(tier.of_unit, census.partition.unit_area))),
                     *([number(counts[known].sum()), kept] if known.any() else [UNKNOWN] * 2),
                 ]
             )
@@ -132,10 +132,10 @@ def _change_map(map_data: MapData, writer: FigureWriter, first: int, last: int) 
     """In the coarsest cells, where the noise of two fits matters least."""
     results = map_data.results
     size = max(map_data.size, results.grid.resolutions[0])
-    before, after = (map_data.cells(results.published, year, size) for year in (first, last))
-    difference = after.densities() - before.densities()
+    before, after = (map_data.densities(year, size) for year in (first, last))
+    difference = after.values - before.values
     # Below this it is the rounding of the grids.
-    difference[np.abs(difference) < 1e-6 * after.densities()] = 0
+    difference[np.abs(difference) < 1e-6 * after.values] = 0
     scale = diverging_scale(f"change in {results.unit} per km²", steps_for(difference), "RdBu_r")
     return writer.write(
         map_of_cells(map_data, last, CellValues(after.frame, difference), scale),

@@ -10,7 +10,7 @@ from libpysal.weights import KNN
 
 from censusgrid.core.neighbours import nearest_others
 from censusgrid.core.store import subtotals
-from censusgrid.validation.residuals import Places, Residuals, global_moran, local_moran
+from censusgrid.validation.residuals import HabitableZones, Residuals, global_moran, local_moran
 
 
 def patchy(number):
@@ -53,7 +53,7 @@ def residuals(folder, method, counts, predicted):
     prepared = prepare_units(folder, shapes, counts=[*counts, 50], mask={"path": "water.gpkg"})
     year = prepared.years[2020]
     trend = {0: subtotals("trend", np.arange(len(shapes)), np.array([*predicted, 0.0]))}
-    return Residuals.of(method, Places.of(year.partition, year.census), trend)
+    return Residuals.of(method, HabitableZones.of(year.partition, year.census), trend)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_too_few_zones_or_an_exact_fit_have_no_i(tmp_path, counts, predicted):
 def test_what_known_streets_leave_of_a_district_goes_by_its_id(tmp_path):
     town = random_town(tmp_path, known_share=0.5, mask=None, covariates={})
     year, streets = town.prepare().years[2020], town.streets[2020]
-    places = Places.of(year.partition, year.census)
+    places = HabitableZones.of(year.partition, year.census)
     expected = {
         ("street", row.street, False): row.people for row in streets[streets.known].itertuples()
     }

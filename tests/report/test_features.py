@@ -15,7 +15,7 @@ from censusgrid.io.csv_files import write_csv
 from censusgrid.report import page
 from censusgrid.report.blocks import Table
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import OUTSIDE, MapData
+from censusgrid.report.map_data import OUTSIDE
 from censusgrid.report.sections import comparison, counts, methods, residuals, sdg
 
 
@@ -32,7 +32,7 @@ def drawn(full_results, tmp_path, monkeypatch):
         maps = []
         monkeypatch.setattr(module, drawing, lambda _, *arguments: maps.append(arguments))
         monkeypatch.setattr(FigureWriter, "write", lambda *_: None)
-        part(MapData(full_results), FigureWriter(full_results, tmp_path))
+        part(full_results, FigureWriter(full_results, tmp_path))
         return maps
 
     return run
@@ -86,15 +86,15 @@ def test_group_totals_are_those_of_the_bands(full_run, words):
 
 
 def test_the_comparison_gives_both_sides_and_the_improvement(full_results, tmp_path):
-    def contest(resolution, protocol, ours):
+    def scoring(resolution, protocol, ours):
         """The product's errors are all 20, and its R² is 0.5."""
         labels = ["其他", 2019, "gwr", 2020, resolution, protocol, "truth", 2, 30]
         for measure in ("mae", "rmse", "pct_rmse", "pct_misplaced"):
             yield [*labels, measure, 20, ours, 20 - ours, 100 - 5 * ours]
         yield [*labels, "r2", 0.5, 0.75, 0.25, ""]
 
-    rows = [*contest(500, "held_out", 19), *contest(100, "held_out", 15)]
-    rows += [*contest(100, "reference", 10), *contest(100, "reference_blurred", 22)]
+    rows = [*scoring(500, "held_out", 19), *scoring(100, "held_out", 15)]
+    rows += [*scoring(100, "reference", 10), *scoring(100, "reference_blurred", 22)]
     header = pd.read_csv(full_results.tables["comparison"]).columns[:14]
     write_csv(iter([list(header), *rows]), path := tmp_path / "comparison.csv")
     results = replace(full_results, tables={"comparison": path})
@@ -126,7 +126,7 @@ def test_sdg_maps_give_each_street_its_class(full_run, full_results, words, draw
     rows = table(full_run, "sdg")
     assert f"a ratio of {rows.ratio[0]:.2f}, in class {rows['class'][0]:.0f}" in words
     _, (labels, values, _, scale) = drawn(sdg, sdg.sdg_section, "map_of_labels")
-    frame, classes = MapData(full_results).canvas, rows.set_index("id")["class"]
+    frame, classes = full_results.maps.canvas, rows.set_index("id")["class"]
     streets = full_run.town.streets[2020].loc[lambda each: each.area > 1e5]
     for street, point in zip(streets.street, streets.representative_point(), strict=True):
         row, column = np.array([frame.top - point.y, point.x - frame.left]) // frame.size
@@ -152,7 +152,7 @@ def test_every_method_is_described():
 
 
 def test_pictures_that_would_overfill_the_page_are_only_files(full_results, tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "SECTIONS", [residuals])
+    monkeypatch.setattr(page, "SECTIONS", [residuals.residuals_section])
     monkeypatch.setattr(page, "_PICTURE_SHARE", 1e-4)
     page.write_report(full_results, tmp_path / "report.html", tmp_path)
     assert "in 2020: too large for this page" in words_of(tmp_path / "report.html")

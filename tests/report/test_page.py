@@ -17,7 +17,6 @@ from builders.studies import settings_of_units
 from censusgrid.io.csv_files import write_csv
 from censusgrid.report import figure_writer, page
 from censusgrid.report.figure_writer import FigureWriter, figure_style
-from censusgrid.report.map_data import MapData
 from censusgrid.report.sections import accuracy, inputs, methods
 
 
@@ -68,7 +67,7 @@ def test_without_a_font_the_pdf_numbers_what_it_cannot_draw(results, tmp_path, m
     assert figure_writer.families_for("Köln 南京") == (["DejaVu Sans"], {"南", "京"})
     writer = FigureWriter(results, tmp_path)
     with figure_style():
-        methods.importance_section(MapData(results), writer)
+        methods.importance_section(results, writer)
     writer.close()
 
     assert set(writer.stand_ins) == {"南京", "夜间灯光"}

@@ -8,10 +8,9 @@ from builders.towns import random_town
 from censusgrid.census.polygons import Polygons
 from censusgrid.core.grid import Frame
 from censusgrid.kriging.variogram import Variogram, variogram_of_rasters
-from censusgrid.report import blocks
-from censusgrid.report.map_data import OUTSIDE, MapData, ZoneMap, block_sums, unit_labels
-from censusgrid.report.results import CensusYear
-from censusgrid.report.scales import density_scale
+from censusgrid.outputs import wording
+from censusgrid.outputs.scales import density_scale
+from censusgrid.report.map_data import OUTSIDE, CensusYear, ZoneMap, block_sums, unit_labels
 from censusgrid.report.viewer import NO_VALUE, decimal_codes
 from censusgrid.steps.publishing import WriteReport
 
@@ -39,7 +38,7 @@ def test_an_even_spread_has_one_density_up_to_the_edge(tmp_path, crs, size):
     settings = settings_of_units(tmp_path, [unit], counts=[1000], grid=grid)
     prepared = prepare_settings(tmp_path, settings, window_cells=10)
     results = prepared.get(WriteReport().needs(prepared.plan))["results"]
-    densities = MapData(results).densities(2020, size).values
+    densities = results.maps.densities(2020, size).values
     np.testing.assert_allclose(densities[~np.isnan(densities)], 1e9 / unit.area, rtol=2e-3)
     assert np.isfinite(densities).sum() * size**2 > unit.area
 
@@ -89,4 +88,4 @@ def test_a_variogram_keeps_the_points_that_it_was_fitted_to():
     [(0, "0"), (1e7, "10,000,000"), (1234.6, "1,235"), (2.5, "2.5"), (1.2345e-5, "0.0000123")],
 )
 def test_numbers_are_written_out(value, text):
-    assert blocks.number(value) == text
+    assert wording.number(value) == text

@@ -16,7 +16,7 @@ from censusgrid.bundle.descriptions import style, versions
 from censusgrid.config.outputs import Publication
 from censusgrid.core.files import replacing
 from censusgrid.io.contents import FILE_NAME, Contents
-from censusgrid.report.blocks import joined
+from censusgrid.outputs.wording import joined
 
 _REPORT, _CAPTIONS = "report.html", "figures/captions.txt"
 _WITH_NOTES = ["tables/notes.csv", "summary.txt"]

@@ -31,7 +31,7 @@ from censusgrid.config.outputs import Publication
 from censusgrid.config.portable import WITHHELD
 from censusgrid.core.arrays import Floats
 from censusgrid.io.contents import Contents
-from censusgrid.report.scales import density_scale
+from censusgrid.outputs.scales import density_scale
 
 _MEANINGS = {
     "grids": "`{method}/{year}/{cell size}m.tif`, each with a style that QGIS applies by itself",

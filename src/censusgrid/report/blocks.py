@@ -1,12 +1,10 @@
-"""What a section is made of, and how it words numbers. All text is plain, and is escaped later."""
+"""What a section is made of. All text is plain, and is escaped later."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
-MINUS = "\N{MINUS SIGN}"
-UNKNOWN = "\N{EN DASH}"
-SPACE = "\N{NO-BREAK SPACE}"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -16,7 +14,7 @@ class Note:
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     caption: str
     header: Sequence[str]
@@ -25,6 +23,15 @@ class Table:
     """How many columns, from the left, hold text and not numbers."""
     holds_notes: bool = False
     """Notes may quote a private URL or its file's name, which the bundle's copy must not."""
+
+    def __post_init__(self) -> None:
+        """An undated census leaves the column of years blank, and does without it."""
+        if "Year" in self.header:
+            at = self.header.index("Year")
+            if not any(row[at] for row in self.rows):
+                self.header = [*self.header[:at], *self.header[at + 1 :]]
+                self.rows = [[*row[:at], *row[at + 1 :]] for row in self.rows]
+                self.labels -= 1
 
 
 @dataclass(frozen=True)
@@ -83,58 +90,10 @@ def by_method(pictures: Sequence[Picture]) -> list[Block]:
     return [shown, Collapsible("Other methods", [others])] if others.pictures else [shown]
 
 
-def number(value: float, digits: int = 3) -> str:
-    """With at least `digits` significant digits, and never an exponent."""
-    if not math.isfinite(value):
-        return UNKNOWN
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0) if value else 0
-    text = f"{value + 0:,.{min(decimals, 12)}f}".replace("-", MINUS)
-    return text.rstrip("0").rstrip(".") if decimals else text
-
-
-def rough(value: float, digits: int = 2) -> str:
-    return number(float(f"{value:.{digits}g}"), digits)
-
-
-def signed(value: float) -> str:
-    return f"+{number(value)}" if value > 0 else number(value)
-
-
-def fixed(value: float, decimals: int) -> str:
-    return f"{value:z,.{decimals}f}".replace("-", MINUS) if math.isfinite(value) else UNKNOWN
-
-
-def percent(value: float) -> str:
-    return f"{fixed(value, 1)}{SPACE}%" if math.isfinite(value) else UNKNOWN
-
-
-def length(metres: float) -> str:
-    return f"{number(metres / 1000, 4)}{SPACE}km" if metres >= 1000 else f"{metres:g}{SPACE}m"
-
-
-def area(km2: float) -> str:
-    return f"{rough(km2)}{SPACE}km²"
-
-
-def joined(items: Iterable[object]) -> str:
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def in_year(year: int) -> str:
-    """Nothing for the year 0 of an undated census."""
-    return f" in {year}" if year else ""
-
-
-def suffix(year: int) -> str:
-    """Of a figure's file."""
-    return f"-{year}" if year else ""
-
-
-def sentence_case(text: str) -> str:
-    """Names such as `pH` and `GDP` keep their capitals."""
-    return text[:1].upper() + text[1:] if text.partition(" ")[0].islower() else text
-
-
-def shortened(text: str, letters: int) -> str:
-    return text if len(text) <= letters else text[: letters - 1] + "…"
+def by_age(
+    table_of: Callable[[list[T]], Table], items: Sequence[T], latest: list[T]
+) -> list[Block]:
+    """A table of the `latest` items, and on request one of the others."""
+    if earlier := [each for each in items if each not in latest]:
+        return [table_of(latest), Collapsible("Earlier years", [table_of(earlier)])]
+    return [table_of(latest)]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
@@ -21,7 +22,8 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from censusgrid.core.files import replacing
-from censusgrid.report.blocks import Picture, shortened
+from censusgrid.outputs.wording import length, shortened
+from censusgrid.report.blocks import Picture
 from censusgrid.report.results import Results
 
 NARROW, WIDE = 4.7, 7.1
@@ -72,15 +74,21 @@ def new_figure(width: float, height: float) -> Figure:
     return figure
 
 
-def add_key(figure: Figure, entries: Sequence[Artist]) -> None:
-    """Under the panels, in one row if that fits."""
-    letters = sum(len(str(each.get_label())) + _HANDLE_LETTERS for each in entries)
-    fits = letters * _LETTER_WIDTH * mpl.rcParams["font.size"] / 72 <= figure.get_figwidth()
-    figure.legend(handles=entries, loc="outside lower center", ncols=len(entries) if fits else 2)
+def panels_by_step(steps: Sequence[int], height: float, **options: Any) -> tuple[Figure, Any]:
+    """A row of axes, one for each resolution that a method steps to."""
+    figure = new_figure(WIDE if len(steps) > 1 else NARROW, height)
+    panels = figure.subplots(1, len(steps), squeeze=False, **options)[0]
+    for axes, step in zip(panels, steps, strict=True):
+        axes.set_title(f"Step to {length(step)}")
+    return figure, panels
 
 
-def arrange(figure: Figure) -> None:
-    """Once, where a layout engine would run again for each format."""
+def arrange(figure: Figure, key: Sequence[Artist] = ()) -> None:
+    """Once, where a layout engine would run again for each format. The key goes underneath."""
+    if key:
+        letters = sum(len(str(each.get_label())) + _HANDLE_LETTERS for each in key)
+        fits = letters * _LETTER_WIDTH * mpl.rcParams["font.size"] / 72 <= figure.get_figwidth()
+        figure.legend(handles=key, loc="outside lower center", ncols=len(key) if fits else 2)
     ConstrainedLayoutEngine(w_pad=MARGIN / 2, h_pad=MARGIN / 2).execute(figure)
     for legend in figure.legends:
         # It would otherwise follow the edge of the file, and cover the footer.

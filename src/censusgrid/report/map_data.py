@@ -1,6 +1,7 @@
 """What the maps of a report share: cells large enough to be shown, one scale, and the zones."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 from itertools import product
@@ -15,14 +16,16 @@ from rasterio import Affine
 from rasterio.features import rasterize
 from rasterio.windows import Window
 
+from censusgrid.census.pieces import Partition
 from censusgrid.census.polygons import Polygons
-from censusgrid.census.zones import YearCounts, Zones
+from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import cell_areas
+from censusgrid.io.contents import Contents
 from censusgrid.io.geotiff import stored_blocks
-from censusgrid.report.results import CensusYear, Results
-from censusgrid.report.scales import ColourScale, density_scale
+from censusgrid.outputs.scales import ColourScale, density_scale
+from censusgrid.validation.residuals import zone_ids
 
 _READ_CELLS = 1024
 OUTSIDE = -1
@@ -32,10 +35,102 @@ _MAX_CELLS = 1600
 
 
 @dataclass(frozen=True)
+class CensusYear:
+    counts: YearCounts
+    polygons: Polygons
+    """The units' shapes, which years may share."""
+    partition: Partition
+    held_out: Floats | None
+    """The published method's estimate per training zone; NaN for one that was never hidden."""
+
+
+@dataclass(frozen=True)
 class CellValues:
     frame: Frame
     values: Floats
     """NaN outside the study area."""
+
+
+@dataclass(frozen=True)
+class ZoneMap:
+    names: list[str]
+    count: Floats
+    area: Floats
+    labels: Ints
+    """The zone under each pixel, or `OUTSIDE`."""
+
+    @classmethod
+    def of(cls, census: CensusYear, unit_labels: Ints) -> "ZoneMap":
+        zones = census.counts.known_counts().training
+        names = [zone_name(*each) for each in zone_ids(census.counts, zones)]
+        area = zones.sums(census.partition.unit_area)
+        return cls(names, zones.count, area, grouped(unit_labels, zones.of_unit))
+
+    def densities(self) -> Floats:
+        return ratio(self.count, self.area)
+
+
+class MapData:
+    def __init__(
+        self,
+        contents: Contents,
+        grid: Grid,
+        grids: Mapping[tuple[str, int], Sequence[str | Path]],
+        censuses: Mapping[int, CensusYear],
+    ) -> None:
+        self.grid, self._contents, self._grids, self._censuses = grid, contents, grids, censuses
+        self.size = size_within(grid, _MAX_CELLS)
+        """Of the cells on a printed map."""
+        cells = frame_of(grid, self.size)
+        self.canvas = cells.refined(math.ceil(_PIXELS / max(cells.shape)))
+        self.cells = lru_cache(2)(self._cells)
+        self.areas = lru_cache(2)(self._areas)
+        self.zones = lru_cache(2)(self._zones)
+        self._units = cache(unit_labels)
+
+    def units(self, year: int) -> Ints:
+        """The finest unit under each pixel of the canvas."""
+        return self._units(self._censuses[year].polygons, self.canvas)
+
+    def densities(self, year: int, size: int) -> CellValues:
+        """Of the published grid, per km² of each cell's part inside the study area."""
+        counts = self.cells(self._contents.methods[0], year, size)
+        return CellValues(counts.frame, ratio(counts.values, self.areas(year, size), np.nan))
+
+    @cached_property
+    def scale(self) -> ColourScale:
+        last = self._contents.years[-1], self.size
+        densities, areas = self.densities(*last).values, self.areas(*last)
+        return density_scale(f"{self._contents.variable['unit']} per km²", densities, areas)
+
+    @cached_property
+    def ground_metres(self) -> float:
+        """The length on the ground of a map metre at the centre."""
+        frame = frame_of(self.grid, size_within(self.grid, 9))
+        return 1000 * math.sqrt(cell_areas(frame)[frame.rows // 2, frame.columns // 2]) / frame.size
+
+    def _cells(self, method: str, year: int, size: int) -> CellValues:
+        grid, source = self.grid, self._source(size)
+        path = self._grids[method, year][grid.resolutions.index(source)]
+        return CellValues(frame_of(grid, size), block_sums(path, size // source)[0])
+
+    def _areas(self, year: int, size: int) -> Floats:
+        """Per cell, the km² on the ground that lie inside the study area."""
+        grid, partition = self.grid, self._censuses[year].partition
+        areas = np.zeros(frame_of(grid, size).shape, np.float32)
+        for window in grid.windows:
+            pieces = partition.pieces(window, self._source(size))
+            x, y = pieces.centres()
+            row, column = ((each // size).astype(int) for each in (grid.top - y, x - grid.left))
+            np.add.at(areas.ravel(), row * areas.shape[1] + column, pieces.area.astype(np.float32))
+        return areas
+
+    def _source(self, size: int) -> int:
+        """The coarsest of the study's resolutions whose cells add up to those of this size."""
+        return next(each for each in self.grid.resolutions if size % each == 0)
+
+    def _zones(self, year: int) -> ZoneMap:
+        return ZoneMap.of(self._censuses[year], self.units(year))
 
 
 def sizes_of(grid: Grid) -> list[int]:
@@ -89,35 +184,6 @@ def resampled(values: NDArray[Any], source: Frame, target: Frame) -> NDArray[Any
     return values.take(rows, axis=0).take(columns, axis=1)
 
 
-def _summed(values: NDArray[Any], factor: int, dtype: type) -> NDArray[Any]:
-    whole = np.pad(values, [(0, -side % factor) for side in values.shape])
-    bands = whole.reshape(-1, factor, whole.shape[1]).sum(axis=1, dtype=dtype)
-    return np.einsum("ijk->ij", bands.reshape(len(bands), -1, factor))
-
-
-@dataclass(frozen=True)
-class ZoneMap:
-    names: list[str]
-    count: Floats
-    area: Floats
-    labels: Ints
-    """The zone under each pixel, or `OUTSIDE`."""
-
-    @classmethod
-    def of(cls, census: CensusYear, unit_labels: Ints) -> "ZoneMap":
-        zones = census.counts.known_counts().training
-        labels = grouped(unit_labels, zones.of_unit)
-        return cls(
-            _names(census.counts, zones),
-            zones.count,
-            zones.sums(census.partition.unit_area),
-            labels,
-        )
-
-    def densities(self) -> Floats:
-        return ratio(self.count, self.area)
-
-
 def unit_labels(polygons: Polygons, frame: Frame) -> Ints:
     shapes = shapely.simplify(polygons.shapes, frame.size / 4, preserve_topology=False)
     # Units smaller than a pixel collapse, and a city of them would be a hole.
@@ -146,70 +212,7 @@ def borders(labels: Ints | Bools) -> Bools:
     return found
 
 
-def _names(census: YearCounts, zones: Zones) -> list[str]:
-    """A zone is the finest known member around its units, or what is left of it."""
-    _, first, units = np.unique(zones.of_unit, return_index=True, return_counts=True)
-    names = [""] * len(zones)
-    for tier, known in zip(census.hierarchy.tiers, census.counts, strict=True):
-        member = tier.of_unit[first]
-        partial = np.bincount(tier.of_unit)[member] > units
-        for zone in np.flatnonzero(np.isfinite(known[member])):
-            names[zone] = zone_name(tier.name, tier.ids[member[zone]], partial[zone])
-    return names
-
-
-class MapData:
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        self.size = size_within(results.grid, _MAX_CELLS)
-        """Of the cells on a printed map."""
-        cells = frame_of(results.grid, self.size)
-        self.canvas = cells.refined(math.ceil(_PIXELS / max(cells.shape)))
-        self.cells = lru_cache(2)(self._cells)
-        self.areas = lru_cache(2)(self._areas)
-        self.zones = lru_cache(2)(self._zones)
-        self._units = cache(unit_labels)
-
-    def units(self, year: int) -> Ints:
-        """The finest unit under each pixel of the canvas."""
-        return self._units(self.results.censuses[year].polygons, self.canvas)
-
-    def densities(self, year: int, size: int) -> CellValues:
-        """Of the published grid, per km² of each cell's part inside the study area."""
-        counts = self.cells(self.results.published, year, size)
-        return CellValues(counts.frame, ratio(counts.values, self.areas(year, size), np.nan))
-
-    @cached_property
-    def scale(self) -> ColourScale:
-        last = self.results.years[-1], self.size
-        densities, areas = self.densities(*last).values, self.areas(*last)
-        return density_scale(f"{self.results.unit} per km²", densities, areas)
-
-    @cached_property
-    def ground_metres(self) -> float:
-        """The length on the ground of a map metre at the centre."""
-        frame = frame_of(self.results.grid, size_within(self.results.grid, 9))
-        return 1000 * math.sqrt(cell_areas(frame)[frame.rows // 2, frame.columns // 2]) / frame.size
-
-    def _cells(self, method: str, year: int, size: int) -> CellValues:
-        grid, source = self.results.grid, self._source(size)
-        path = self.results.grids[method, year][grid.resolutions.index(source)]
-        return CellValues(frame_of(grid, size), block_sums(path, size // source)[0])
-
-    def _areas(self, year: int, size: int) -> Floats:
-        """Per cell, the km² on the ground that lie inside the study area."""
-        grid, partition = self.results.grid, self.results.censuses[year].partition
-        areas = np.zeros(frame_of(grid, size).shape, np.float32)
-        for window in grid.windows:
-            pieces = partition.pieces(window, self._source(size))
-            x, y = pieces.centres()
-            row, column = ((each // size).astype(int) for each in (grid.top - y, x - grid.left))
-            np.add.at(areas.ravel(), row * areas.shape[1] + column, pieces.area.astype(np.float32))
-        return areas
-
-    def _source(self, size: int) -> int:
-        """The coarsest of the study's resolutions whose cells add up to those of this size."""
-        return next(each for each in self.results.grid.resolutions if size % each == 0)
-
-    def _zones(self, year: int) -> ZoneMap:
-        return ZoneMap.of(self.results.censuses[year], self.units(year))
+def _summed(values: NDArray[Any], factor: int, dtype: type) -> NDArray[Any]:
+    whole = np.pad(values, [(0, -side % factor) for side in values.shape])
+    bands = whole.reshape(-1, factor, whole.shape[1]).sum(axis=1, dtype=dtype)
+    return np.einsum("ijk->ij", bands.reshape(len(bands), -1, factor))

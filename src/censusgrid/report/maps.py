@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from censusgrid.core.arrays import Bools, Floats, Ints
-from censusgrid.report.blocks import Picture, length, rough, sentence_case, shortened, suffix
+from censusgrid.outputs.scales import ColourScale, round_below
+from censusgrid.outputs.wording import length, rough, sentence_case, shortened, suffix
+from censusgrid.report.blocks import Picture
 from censusgrid.report.figure_writer import (
     FAINT,
     INK,
@@ -33,7 +35,7 @@ from censusgrid.report.map_data import (
     frame_of,
     resampled,
 )
-from censusgrid.report.scales import ColourScale, round_below
+from censusgrid.report.results import Results
 
 _LEGEND_INCHES = 0.72
 _SWATCH_INCHES = 0.11
@@ -44,9 +46,9 @@ _PIXELS = 320
 _LABEL_INCHES, _THUMBNAIL_LEGEND_INCHES, _GAP_INCHES = 0.34, 0.3, 0.1
 
 
-def grid_map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
+def grid_map(results: Results, writer: FigureWriter, year: int) -> Picture:
     """The published grid."""
-    results = map_data.results
+    map_data = results.maps
     figure = map_of_cells(map_data, year, map_data.densities(year, map_data.size), map_data.scale)
     summed = f", summed from cells of {length(results.grid.finest)}"
     size = f"cells of {length(map_data.size)}" + summed * (map_data.size != results.grid.finest)
@@ -85,7 +87,68 @@ def map_of_labels(
     return _map(map_data, classes, lines, scale)
 
 
-def draw_scale_bar(axes: Axes, left: float, y: float, metres_per_inch: float, room: float) -> None:
+@dataclass(frozen=True)
+class RasterBand:
+    name: str
+    path: str | Path
+    number: int
+    resolution: float
+
+
+@dataclass(frozen=True)
+class ColourRamp:
+    colours: Colormap
+    ends: tuple[str, str]
+    span: Callable[[Floats], tuple[float, float]]
+    """The values at its ends, from those of a band."""
+
+    def paint(self, values: Floats) -> tuple[Ints, str]:
+        """The image, and the range of its colours in words."""
+        low, high = self.span(values[np.isfinite(values)])
+        image = self.colours((values - low) / ((high - low) or 1), bytes=True)
+        image[np.isnan(values)] = 255
+        return image, f"{rough(low, 3)} to {rough(high, 3)}" if high > low else rough(low, 3)
+
+
+def bands_of(path: str | Path) -> list[RasterBand]:
+    with rasterio.open(path) as raster:
+        names = enumerate(raster.descriptions, 1)
+        return [RasterBand(name, path, number, raster.res[0]) for number, name in names]
+
+
+def thumbnails(
+    map_data: MapData, bands: Sequence[RasterBand], columns: int, ramp: ColourRamp
+) -> tuple[Figure, float]:
+    """Of bands with one resolution. Also the size of the cells whose means are shown."""
+    grid, resolution = map_data.grid, bands[0].resolution
+    factor = math.ceil(max(frame_of(grid, resolution).shape) / _PIXELS)
+    frame = frame_of(grid, factor * resolution)
+    pitch = (WIDE - 2 * MARGIN + _GAP_INCHES) / columns
+    cell = (pitch - _GAP_INCHES) / max(frame.shape)
+    row_height = frame.rows * cell + _LABEL_INCHES + _GAP_INCHES / 2
+    top = math.ceil(len(bands) / columns) * row_height + _THUMBNAIL_LEGEND_INCHES
+    figure = new_figure(WIDE, top)
+    axes = _inch_axes(figure)
+    # Viewers smooth images, which would blur the cells of a small study.
+    repeat = _PIXELS // max(frame.shape)
+    for index, band in enumerate(bands):
+        left, y = MARGIN + index % columns * pitch, top - index // columns * row_height
+        sums, counts = block_sums(band.path, factor, band.number)
+        image, span = ramp.paint(sums / counts)
+        image = image.repeat(repeat, axis=0).repeat(repeat, axis=1)
+        _draw_image(axes, image, left, y - _LABEL_INCHES - frame.rows * cell, cell / repeat)
+        axes.text(left, y - 0.17, shortened(band.name, int(pitch * 18)), size=7)
+        axes.text(left, y - 0.29, span, size=6, color=FAINT)
+
+    _draw_scale_bar(axes, MARGIN, 0.08, frame.size * map_data.ground_metres / cell, 0.8)
+    colours = ramp.colours(np.linspace(0, 1, 120), bytes=True)
+    _draw_image(axes, np.tile(colours, (10, 1, 1)), WIDE - 1.8, 0.06, 0.01)
+    axes.text(WIDE - 1.85, 0.08, ramp.ends[0], size=7, ha="right")
+    axes.text(WIDE - 0.55, 0.08, ramp.ends[1], size=7)
+    return figure, frame.size
+
+
+def _draw_scale_bar(axes: Axes, left: float, y: float, metres_per_inch: float, room: float) -> None:
     """On axes whose units are inches."""
     metres = round_below(room * metres_per_inch)
     right = left + metres / metres_per_inch
@@ -93,14 +156,16 @@ def draw_scale_bar(axes: Axes, left: float, y: float, metres_per_inch: float, ro
     axes.text(right + 0.05, y, length(metres), size=7)
 
 
-def inch_axes(figure: Figure) -> Axes:
+def _inch_axes(figure: Figure) -> Axes:
     width, height = figure.get_size_inches()
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     axes.set_axis_off()
     return axes
 
 
-def draw_image(axes: Axes, rgba: Ints, left: float, bottom: float, inches_per_pixel: float) -> None:
+def _draw_image(
+    axes: Axes, rgba: Ints, left: float, bottom: float, inches_per_pixel: float
+) -> None:
     height, width = np.multiply(rgba.shape[:2], inches_per_pixel)
     extent = left, left + width, bottom, bottom + height
     axes.imshow(rgba, extent=extent, interpolation="none", aspect="auto")
@@ -130,10 +195,10 @@ def _map(map_data: MapData, classes: Ints, lines: Bools, scale: ColourScale) -> 
     height, width = np.multiply(classes.shape, pixel)
     legend = _LEGEND_INCHES + (_key_rows(scale) - 1.4) * _KEY_ROW_INCHES * bool(scale.names)
     figure = new_figure(NARROW, height + legend + MARGIN / 2)
-    axes = inch_axes(figure)
-    draw_image(axes, image, (NARROW - width) / 2, legend, pixel)
+    axes = _inch_axes(figure)
+    _draw_image(axes, image, (NARROW - width) / 2, legend, pixel)
     metres_per_inch = map_data.canvas.size * map_data.ground_metres / pixel
-    draw_scale_bar(axes, MARGIN, legend - 0.14, metres_per_inch, 1.2)
+    _draw_scale_bar(axes, MARGIN, legend - 0.14, metres_per_inch, 1.2)
     (_draw_key if scale.names else _draw_legend)(axes, scale)
     return figure
 
@@ -175,64 +240,3 @@ def _draw_legend(axes: Axes, scale: ColourScale) -> None:
     for place, label in zip(places[1:-1], labels, strict=True):
         axes.text(place, 0.07, label, size=points, ha="center")
     axes.text(MARGIN, 0.37, shortened(scale.title, 76))
-
-
-@dataclass(frozen=True)
-class RasterBand:
-    name: str
-    path: str | Path
-    number: int
-    resolution: float
-
-
-@dataclass(frozen=True)
-class ColourRamp:
-    colours: Colormap
-    ends: tuple[str, str]
-    span: Callable[[Floats], tuple[float, float]]
-    """The values at its ends, from those of a band."""
-
-    def paint(self, values: Floats) -> tuple[Ints, str]:
-        """The image, and the range of its colours in words."""
-        low, high = self.span(values[np.isfinite(values)])
-        image = self.colours((values - low) / ((high - low) or 1), bytes=True)
-        image[np.isnan(values)] = 255
-        return image, f"{rough(low, 3)} to {rough(high, 3)}" if high > low else rough(low, 3)
-
-
-def bands_of(path: str | Path) -> list[RasterBand]:
-    with rasterio.open(path) as raster:
-        names = enumerate(raster.descriptions, 1)
-        return [RasterBand(name, path, number, raster.res[0]) for number, name in names]
-
-
-def thumbnails(
-    map_data: MapData, bands: Sequence[RasterBand], columns: int, ramp: ColourRamp
-) -> tuple[Figure, float]:
-    """Of bands with one resolution. Also the size of the cells whose means are shown."""
-    grid, resolution = map_data.results.grid, bands[0].resolution
-    factor = math.ceil(max(frame_of(grid, resolution).shape) / _PIXELS)
-    frame = frame_of(grid, factor * resolution)
-    pitch = (WIDE - 2 * MARGIN + _GAP_INCHES) / columns
-    cell = (pitch - _GAP_INCHES) / max(frame.shape)
-    row_height = frame.rows * cell + _LABEL_INCHES + _GAP_INCHES / 2
-    top = math.ceil(len(bands) / columns) * row_height + _THUMBNAIL_LEGEND_INCHES
-    figure = new_figure(WIDE, top)
-    axes = inch_axes(figure)
-    # Viewers smooth images, which would blur the cells of a small study.
-    repeat = _PIXELS // max(frame.shape)
-    for index, band in enumerate(bands):
-        left, y = MARGIN + index % columns * pitch, top - index // columns * row_height
-        sums, counts = block_sums(band.path, factor, band.number)
-        image, span = ramp.paint(sums / counts)
-        image = image.repeat(repeat, axis=0).repeat(repeat, axis=1)
-        draw_image(axes, image, left, y - _LABEL_INCHES - frame.rows * cell, cell / repeat)
-        axes.text(left, y - 0.17, shortened(band.name, int(pitch * 18)), size=7)
-        axes.text(left, y - 0.29, span, size=6, color=FAINT)
-
-    draw_scale_bar(axes, MARGIN, 0.08, frame.size * map_data.ground_metres / cell, 0.8)
-    colours = ramp.colours(np.linspace(0, 1, 120), bytes=True)
-    draw_image(axes, np.tile(colours, (10, 1, 1)), WIDE - 1.8, 0.06, 0.01)
-    axes.text(WIDE - 1.85, 0.08, ramp.ends[0], size=7, ha="right")
-    axes.text(WIDE - 0.55, 0.08, ramp.ends[1], size=7)
-    return figure, frame.size

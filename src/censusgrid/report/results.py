@@ -4,28 +4,16 @@ import csv
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from censusgrid.census.pieces import Partition
-from censusgrid.census.polygons import Polygons
-from censusgrid.census.zones import YearCounts
-from censusgrid.core.arrays import Floats
 from censusgrid.core.grid import Grid
 from censusgrid.io.contents import Contents
 from censusgrid.io.csv_files import as_text
 from censusgrid.kriging.variogram import Variogram
+from censusgrid.report.map_data import CensusYear, MapData
 
 Row = Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class CensusYear:
-    counts: YearCounts
-    polygons: Polygons
-    """The units' shapes, which years may share."""
-    partition: Partition
-    held_out: Floats | None
-    """The published method's estimate per training zone; NaN for one that was never hidden."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +43,10 @@ class Results:
     coefficients: Mapping[str, str | Path]
     """Of the last year, by method."""
 
+    @cached_property
+    def maps(self) -> MapData:
+        return MapData(self.contents, self.grid, self.grids, self.censuses)
+
     @property
     def published(self) -> str:
         return self.contents.methods[0]
@@ -68,13 +60,19 @@ class Results:
         """The mapped years that are censuses. There may be none."""
         return [year for year in self.years if year not in self.estimated]
 
+    @property
+    def last_census(self) -> int:
+        """Among the mapped years. If there is none, no table has rows of this year."""
+        return max(self.counted, default=0)
+
     def origin(self, year: int) -> str:
         """Of the year's counts: `counted`, `interpolated` or `extrapolated`."""
         return self.contents.counts[str(year)] if year in self.estimated else "counted"
 
     def label(self, year: int | str) -> str:
-        """How a year is named wherever its counts are shown."""
-        return str(year) + f" ({self.origin(int(year))})" * (int(year) in self.estimated)
+        """How a year is named wherever its counts are shown. An undated census has no name."""
+        year = int(year)
+        return f"{year} ({self.origin(year)})" if year in self.estimated else str(year or "")
 
     def when(self, year: int) -> str:
         """Nothing for the year 0 of an undated census."""

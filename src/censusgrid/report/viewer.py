@@ -10,7 +10,8 @@ import numpy as np
 
 from censusgrid.core.arrays import Floats, Ints
 from censusgrid.core.ground import cell_areas
-from censusgrid.report.map_data import MapData, frame_of, size_within, sizes_of
+from censusgrid.report.map_data import frame_of, size_within, sizes_of
+from censusgrid.report.results import Results
 
 NO_VALUE = 0xFFFF
 # Two bytes in base64, which compression seldom brings below four fifths.
@@ -20,9 +21,9 @@ _MAX_NAMED_ZONES = 40_000
 _GROUND_CELLS = 64
 
 
-def viewer_data(map_data: MapData, budget: float) -> dict[str, Any]:
+def viewer_data(results: Results, budget: float) -> dict[str, Any]:
     """With cells as fine as `budget` bytes allow."""
-    results, scale = map_data.results, map_data.scale
+    scale = results.maps.scale
     ground = frame_of(results.grid, size_within(results.grid, _GROUND_CELLS))
     data = {
         "variable": results.variable,
@@ -35,13 +36,13 @@ def viewer_data(map_data: MapData, budget: float) -> dict[str, Any]:
             "size": ground.size,
             "ratios": (cell_areas(ground) * 1e6 / ground.size**2).round(4).tolist(),
         },
-        **_census(map_data),
+        **_census(results),
     }
     budget -= len(str(data))
     cells = budget / _BYTES_PER_CELL
     while True:
-        sizes = _sizes(map_data, cells)
-        layers = _layers(map_data, sizes)
+        sizes = _sizes(results, cells)
+        layers = _layers(results, sizes)
         used = sum(len(each["data"]) for each in layers["grids"] + layers["areas"])
         if used <= budget or cells < 1:
             return data | layers | {"sizes": sizes}
@@ -65,12 +66,12 @@ def decimal_codes(values: Floats) -> tuple[Ints, int]:
     return codes, power
 
 
-def _sizes(map_data: MapData, cells: float) -> dict[str, list[int]]:
+def _sizes(results: Results, cells: float) -> dict[str, list[int]]:
     """All methods share their sizes, and the published one may have finer ones too."""
-    results, grid = map_data.results, map_data.results.grid
+    grid = results.grid
     methods = results.contents.methods
     area = max(census.partition.unit_area.sum() for census in results.censuses.values())
-    area *= 1e6 / map_data.ground_metres**2
+    area *= 1e6 / results.maps.ground_metres**2
     least, most = (size_within(grid, side) for side in (_MAX_SIDE, _MIN_SIDE))
     offered = [size for size in sizes_of(grid) if least <= size <= most]
 
@@ -94,13 +95,13 @@ def _sizes(map_data: MapData, cells: float) -> dict[str, list[int]]:
     }
 
 
-def _layers(map_data: MapData, sizes: dict[str, list[int]]) -> dict[str, list[dict[str, Any]]]:
+def _layers(results: Results, sizes: dict[str, list[int]]) -> dict[str, list[dict[str, Any]]]:
     """The counts of each grid, and the areas of their cells, which years may share."""
     grids, areas = [], list[dict[str, Any]]()
-    for year, size in product(map_data.results.years, sizes[map_data.results.published]):
-        place = _listed(areas, _raster(map_data.areas(year, size), size))
+    for year, size in product(results.years, sizes[results.published]):
+        place = _listed(areas, _raster(results.maps.areas(year, size), size))
         for method in (method for method in sizes if size in sizes[method]):
-            counts = _raster(map_data.cells(method, year, size).values, size)
+            counts = _raster(results.maps.cells(method, year, size).values, size)
             grids.append({"method": method, "year": year, "areas": place, **counts})
     return {"grids": grids, "areas": areas}
 
@@ -117,16 +118,16 @@ def _raster(values: Floats, size: int) -> dict[str, Any]:
     return {"size": size, "power": power, **_packed(codes)}
 
 
-def _census(map_data: MapData) -> dict[str, Any]:
+def _census(results: Results) -> dict[str, Any]:
     """Nothing where the zones are so many that they would crowd out the grids."""
-    years = map_data.results.years
+    years = results.years
     rasters: list[dict[str, Any]] = []
     zones = {}
     for year in years:
-        of_year = map_data.zones(year)
+        of_year = results.maps.zones(year)
         if len(of_year.names) * len(years) > _MAX_NAMED_ZONES:
             return {"zones": None}
-        raster = {"size": map_data.canvas.size, **_packed(of_year.labels.astype(np.uint16))}
+        raster = {"size": results.maps.canvas.size, **_packed(of_year.labels.astype(np.uint16))}
         zones[year] = {
             "raster": _listed(rasters, raster),
             "names": of_year.names,

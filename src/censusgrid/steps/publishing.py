@@ -35,7 +35,8 @@ if TYPE_CHECKING:
     from censusgrid.methods.findings import Findings
     from censusgrid.outputs.totals import Total
     from censusgrid.plan import Plan
-    from censusgrid.report.results import CensusYear, Results
+    from censusgrid.report.map_data import CensusYear
+    from censusgrid.report.results import Results
 
 
 class WriteOutlines(Step):
@@ -491,7 +492,7 @@ def _contents(path: Path) -> object:
 def _census_year(
     counts: YearCounts, polygons: Polygons, partition: Partition, scores: list[Score]
 ) -> CensusYear:
-    from censusgrid.report.results import CensusYear
+    from censusgrid.report.map_data import CensusYear
 
     finest = (score.estimates for score in scores if score.resolution == partition.grid.finest)
     held_out = next((estimates for estimates in finest if estimates is not None), None)

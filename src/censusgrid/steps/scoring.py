@@ -242,9 +242,9 @@ class WriteResiduals(Step):
         variable: dict[str, str],
     ) -> None:
         from censusgrid.io.csv_files import labelled, write_csv
-        from censusgrid.validation.residuals import Places, Residuals, moran, residuals
+        from censusgrid.validation.residuals import HabitableZones, Residuals, moran, residuals
 
-        places, by_model = {year: Places.of(*each) for year, each in censuses.items()}, {}
+        places, by_model = {year: HabitableZones.of(*each) for year, each in censuses.items()}, {}
         for (method, year), trend in sums.items():
             found = Residuals.of(method, places[year], trend)
             by_model[method, year] = found, *found.moran(seed)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -25,6 +26,8 @@ _PERMUTATIONS = 9999
 _SIGNIFICANT = 0.05
 # Neighbours drawn in another order give the same sum but for rounding.
 _TIE = 1e-9
+ZoneId = tuple[str, str, bool]
+"""Level, id, and whether the zone is only what its known parts leave of that unit."""
 
 
 def count_scale(method: str, count: float, trend: Windowed) -> float:
@@ -35,13 +38,12 @@ def count_scale(method: str, count: float, trend: Windowed) -> float:
 
 
 @dataclass(frozen=True)
-class Places:
+class HabitableZones:
     """The training zones that have habitable land, and so a density."""
 
     zones: Zones
     chosen: Ints
-    names: list[tuple[str, str, bool]]
-    """Level, id, and whether the zone is only what its known parts leave of that unit."""
+    ids: list[ZoneId]
     habitable: Floats
     neighbours: Ints
 
@@ -54,10 +56,8 @@ class Places:
         # With all the others as neighbours, I would be the same for any values.
         number = min(NEIGHBOURS, max(len(chosen) - 1, 0) // 2)
         neighbours = nearest_others(known_counts.zone_centres(partition.unit_area)[chosen], number)
-        names = _names(census, zones)
-        return cls(
-            zones, chosen, [names[zone] for zone in chosen.tolist()], habitable[chosen], neighbours
-        )
+        ids = list(compress(zone_ids(census, zones), habitable > 0))
+        return cls(zones, chosen, ids, habitable[chosen], neighbours)
 
     @property
     def count(self) -> Floats:
@@ -84,12 +84,12 @@ class LocalMoran:
 
 @dataclass(frozen=True)
 class Residuals:
-    places: Places
+    places: HabitableZones
     predicted: Floats
     """Counts, before kriging, clipping and correction."""
 
     @classmethod
-    def of(cls, method: str, places: Places, trend: Windowed) -> Self:
+    def of(cls, method: str, places: HabitableZones, trend: Windowed) -> Self:
         sums = places.zones.sums(unit_trend(trend))[places.chosen]
         return cls(places, sums * count_scale(method, places.count.sum(), trend))
 
@@ -112,16 +112,15 @@ class Residuals:
         return global_moran(values, neighbours), local_moran(values, neighbours, seed)
 
 
-def _names(census: YearCounts, zones: Zones) -> dict[int, tuple[str, str, bool]]:
-    """A zone belongs to the finest known member around any of its units."""
-    _, units, sizes = np.unique(zones.of_unit, return_index=True, return_counts=True)
-    names = {}
+def zone_ids(census: YearCounts, zones: Zones) -> list[ZoneId]:
+    """A zone is the finest known member around its units, or what is left of it."""
+    ids, sizes = {}, np.bincount(zones.of_unit)
     for tier, known in zip(census.hierarchy.tiers, census.counts, strict=True):
-        member = tier.of_unit[units]
+        member = zones.members(tier)
         partial = (sizes < np.bincount(tier.of_unit)[member]).tolist()
         for zone in np.flatnonzero(np.isfinite(known[member])).tolist():
-            names[zone] = tier.name, tier.ids[member[zone]], partial[zone]
-    return names
+            ids[zone] = tier.name, tier.ids[member[zone]], partial[zone]
+    return [ids[zone] for zone in range(len(zones))]
 
 
 def global_moran(values: Floats, neighbours: Ints) -> GlobalMoran:
@@ -195,6 +194,6 @@ def residuals(by_model: ByModel) -> Table:
         places = each.places
         columns = np.column_stack([places.habitable, each.predicted, each.values, local.i, local.p])
         for name, count, row, cluster in zip(
-            places.names, places.count.tolist(), columns.tolist(), local.cluster, strict=True
+            places.ids, places.count.tolist(), columns.tolist(), local.cluster, strict=True
         ):
             yield [*labels, *name, count, *map(rounded, row), cluster]

@@ -1,21 +1,15 @@
 """How far the grids can be trusted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from censusgrid.config.methods import BASELINE
 from censusgrid.core.arrays import Floats, ratio
-from censusgrid.report.blocks import (
+from censusgrid.outputs.scales import SERIES, diverging_scale
+from censusgrid.outputs.wording import (
     SPACE,
-    Block,
-    Collapsible,
-    Gallery,
-    Note,
-    Picture,
-    Section,
-    Table,
     area,
     fixed,
     in_year,
@@ -26,29 +20,34 @@ from censusgrid.report.blocks import (
     rough,
     suffix,
 )
+from censusgrid.report.blocks import (
+    Block,
+    Collapsible,
+    Gallery,
+    Note,
+    Picture,
+    Section,
+    Table,
+    by_age,
+)
 from censusgrid.report.figure_writer import FAINT, NARROW, FigureWriter, arrange, new_figure
-from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import map_of_zones
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import SERIES, diverging_scale
 
 _ERROR_STEPS = [5, 10, 25, 50]
 _MAX_VECTOR_POINTS = 1500
 
 
-def accuracy_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
-    blocks = _validation(map_data, writer)
+def accuracy_section(results: Results, writer: FigureWriter) -> Section:
+    blocks = _validation(results, writer)
     if references := list(results.rows("accuracy", protocol="reference")):
         last = str(max(int(row["year"]) for row in references))
-        earlier = [row for row in references if row["year"] != last]
+        latest = [row for row in references if row["year"] == last]
         caption = f"Errors in {results.variable} against the reference"
         blocks += [
             "The grids were also compared with true counts that no method saw. Smaller cells or "
             "units score worse, so compare methods only at one size.",
-            _table(results, caption, [row for row in references if row["year"] == last], True),
-            *[Collapsible("Earlier years", [_table(results, caption, earlier, True)])]
-            * bool(earlier),
+            *by_age(lambda rows: _table(results, caption, rows, True), references, latest),
         ]
     return Section("accuracy", "Accuracy", blocks)
 
@@ -79,8 +78,7 @@ def warnings(results: Results) -> list[str]:
     ]
 
 
-def _validation(map_data: MapData, writer: FigureWriter) -> list[Block]:
-    results = map_data.results
+def _validation(results: Results, writer: FigureWriter) -> list[Block]:
     by_year = {year: held_out(results, year) for year in results.counted}
     scored = [year for year, rows in by_year.items() if results.published in rows]
     blocks: list[Block] = [
@@ -99,19 +97,15 @@ def _validation(map_data: MapData, writer: FigureWriter) -> list[Block]:
     if every_row := [row for rows in by_year.values() for row in rows.values()]:
         caption = f"Errors in hidden counts of {results.variable}"
         blocks += [_table(results, caption, every_row), _key(results)]
-    pairs = {
-        year: Gallery(
-            [_scatter(map_data, writer, year, each), _error_map(map_data, writer, year, each)]
-        )
+    galleries = {
+        year: Gallery([draw(results, writer, year, estimates) for draw in (_scatter, _error_map)])
         for year in scored
-        if (each := results.censuses[year].held_out) is not None
+        if (estimates := results.censuses[year].held_out) is not None
     }
-    if pairs:
-        first, last = min(pairs), max(pairs)
-        blocks += [
-            pairs[last],
-            *[Collapsible(f"The same for {first}", [pairs[first]])] * (first < last),
-        ]
+    if galleries:
+        blocks.append(galleries[max(galleries)])
+    if len(galleries) > 1:
+        blocks.append(Collapsible(f"The same for {min(galleries)}", [galleries[min(galleries)]]))
     return blocks
 
 
@@ -142,32 +136,25 @@ def _misplaced(row: Row) -> float:
 
 
 def _table(results: Results, caption: str, rows: Iterable[Row], reference: bool = False) -> Table:
-    def labels(row: Row) -> list[str]:
-        against = [row["against"], length(int(row["resolution"]))] * reference
-        method = row["method"] + f"{SPACE}(published)" * (row["method"] == results.published)
-        return [results.label(row["year"])] * any(results.years) + against + [method]
-
     def order(row: Row) -> tuple[int, str, int, float]:
         return -int(row["year"]), row["against"], int(row["resolution"]), _misplaced(row)
 
-    def figures(row: Row) -> Sequence[str]:
-        errors = [number(value(row, column)) for column in ("mae", "rmse")]
-        return (
-            percent(_misplaced(row)),
-            *errors,
-            fixed(value(row, "r2"), 2),
-            number(value(row, "n")),
-        )
+    def line(row: Row) -> list[str]:
+        against = [row["against"], length(int(row["resolution"]))] if reference else []
+        method = row["method"] + f"{SPACE}(published)" * (row["method"] == results.published)
+        mae, rmse, n = (number(value(row, column)) for column in ("mae", "rmse", "n"))
+        figures = [percent(_misplaced(row)), mae, rmse, fixed(value(row, "r2"), 2), n]
+        return [results.label(row["year"]), *against, method, *figures]
 
-    header = ["Year"] * any(results.years) + ["Reference", "Grid"] * reference + ["Method"]
+    labels = ["Year", "Reference", "Grid", "Method"] if reference else ["Year", "Method"]
     measures = ["Misplaced", f"MAE ({results.unit})", f"RMSE ({results.unit})", "R²", "n"]
-    body = [[*labels(row), *figures(row)] for row in sorted(rows, key=order)]
-    return Table(f"{caption}, best first", header + measures, body, len(header))
+    body = [line(row) for row in sorted(rows, key=order)]
+    return Table(f"{caption}, best first", labels + measures, body, len(labels))
 
 
-def _scatter(map_data: MapData, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
-    results, hidden = map_data.results, np.isfinite(estimates)
-    points = np.stack([map_data.zones(year).count[hidden], estimates[hidden]])
+def _scatter(results: Results, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
+    hidden = np.isfinite(estimates)
+    points = np.stack([results.maps.zones(year).count[hidden], estimates[hidden]])
     counted = points[0][points[0] > 0]
     high = 1.4 * (points.max() or 1)
     low = min(max(counted.min(initial=high) / 2, high / 1e5), high / 12)
@@ -197,14 +184,14 @@ def _scatter(map_data: MapData, writer: FigureWriter, year: int, estimates: Floa
     )
 
 
-def _error_map(map_data: MapData, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
-    results, count = map_data.results, map_data.zones(year).count
+def _error_map(results: Results, writer: FigureWriter, year: int, estimates: Floats) -> Picture:
+    count = results.maps.zones(year).count
     errors = np.where(estimates == count, 0, 100 * ratio(estimates - count, count, np.inf))
     untested = np.isnan(estimates)
     title = f"error in % of the counted {results.unit}"
     scale = diverging_scale(title, _ERROR_STEPS, "PuOr_r", "not tested" if untested.any() else None)
     return writer.write(
-        map_of_zones(map_data, year, errors, untested, scale),
+        map_of_zones(results.maps, year, errors, untested, scale),
         f"error{suffix(year)}",
         f"Error in {results.variable} by census unit{in_year(year)}",
         f"Estimated by {results.published} with each unit's count hidden",

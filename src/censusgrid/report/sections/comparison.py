@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from censusgrid.core.ground import cell_areas
+from censusgrid.outputs.scales import diverging_scale, steps_for
+from censusgrid.outputs.wording import SPACE, area, fixed, length, number, percent, suffix
 from censusgrid.report.blocks import (
-    SPACE,
     Block,
     Collapsible,
     Gallery,
@@ -15,21 +17,15 @@ from censusgrid.report.blocks import (
     Picture,
     Section,
     Table,
-    area,
-    fixed,
-    length,
-    number,
-    percent,
-    suffix,
+    by_age,
 )
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import CellValues, MapData, block_sums, frame_of
+from censusgrid.report.map_data import CellValues, block_sums, frame_of
 from censusgrid.report.maps import map_of_cells
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import diverging_scale, steps_for
 
-Contest = dict[str, Row]
-"""The rows of one scoring, by measure."""
+Scoring = dict[str, Row]
+"""The rows that score a product and the method on one set of counts, by measure."""
 _CAVEATS = (
     "A product that is itself made from censuses, as WorldPop and GHS-POP are, may have seen the "
     "hidden counts, which favours it. Moving its pixels onto this grid blurs it, and a file of "
@@ -43,80 +39,89 @@ _VERSIONS = {"False": "as published", "True": "rescaled"}
 _BANDS = {"as published": 1, "rescaled": 3}
 
 
-def comparison_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def comparison_section(results: Results, writer: FigureWriter) -> Section | None:
     if not results.differences:
         return None
-    return Section("comparison", "Comparison", [*accuracy(results), *agreement(map_data, writer)])
+    return Section("comparison", "Comparison", [*accuracy(results), *agreement(results, writer)])
 
 
 def accuracy(results: Results) -> list[Block]:
-    contests = _contests(results)
-    held_out = _finest([each for each in contests if each["mae"]["protocol"] == "held_out"])
-    references = [each for each in contests if each["mae"]["protocol"] != "held_out"]
+    scorings = _scorings(results)
+    held_out = _finest([each for each in scorings if each["mae"]["protocol"] == "held_out"])
+    references = [each for each in scorings if each["mae"]["protocol"] != "held_out"]
     blocks: list[Block] = [
         f"Each product was rescaled to the same totals that {results.published} was given, and "
         "both were scored on the same counts below those totals. An improvement is the share of "
         f"the product's error that {results.published} avoids; a negative one means that the "
         "product is better."
-        if contests
+        if scorings
         else "No hidden counts and no reference could be scored, so nothing here says which is "
         "more accurate."
     ]
     if held_out:
-        latest, earlier = _by_age(held_out)
-        blocks += [*(_verdict(results, each) for each in latest), _held_out(results, latest)]
-        blocks += [Collapsible("Earlier years", [_held_out(results, earlier)])] if earlier else []
+        blocks += [_verdict(results, each) for each in _latest(held_out)]
+        blocks += by_age(partial(_held_out, results), held_out, _latest(held_out))
     if references:
-        latest, earlier = _by_age(references)
-        blocks.append(_references(results, latest))
-        blocks += [Collapsible("Earlier years", [_references(results, earlier)])] if earlier else []
-    if contests:
+        blocks += by_age(partial(_references, results), references, _latest(references))
+    if scorings:
         caveats = _CAVEATS + _BLURRED * any(map(_is_blurred, references))
         blocks.append(Note(caveats.format(method=results.published)))
     return blocks
 
 
-def _contests(results: Results) -> list[Contest]:
-    found: dict[tuple[str, ...], Contest] = {}
+def agreement(results: Results, writer: FigureWriter) -> list[Block]:
+    if not (rows := list(results.rows("agreement"))):
+        return ["No cell could be compared, as when a product is coarser than every grid."]
+    rows.sort(key=lambda row: (-int(row["year"]), row["product"], int(row["resolution"])))
+    finest: dict[str, Row] = {}
+    for row in rows:
+        finest.setdefault(row["product"], row)
+    latest = [row for row in rows if row["year"] == finest[row["product"]]["year"]]
+    first, *others = (Gallery(_maps(results, writer, row)) for row in finest.values())
+    return [
+        "Cell by cell, the grids can only be said to agree or differ, since both are models. "
+        "Rescaling the product to this study's counts leaves only the differences within units.",
+        *by_age(partial(_table, results), rows, latest),
+        first,
+        *[Collapsible("Maps of the other products", others)] * bool(others),
+    ]
+
+
+def _scorings(results: Results) -> list[Scoring]:
+    found: dict[tuple[str, ...], Scoring] = {}
     for row in results.rows("comparison", method=results.published):
         key = tuple(row[each] for each in ("product", "year", "protocol", "against", "resolution"))
         found.setdefault(key, {})[row["measure"]] = row
 
-    def order(contest: Contest) -> tuple[str, str, str, float]:
-        row = contest["mae"]
+    def order(scoring: Scoring) -> tuple[str, str, str, float]:
+        row = scoring["mae"]
         return row["year"], row["product"], row["against"], value(row, "resolution")
 
     return sorted(found.values(), key=order)
 
 
-def _finest(contests: Sequence[Contest]) -> list[Contest]:
+def _finest(scorings: Sequence[Scoring]) -> list[Scoring]:
     """Per product and year. They come from fine to coarse."""
-    found: dict[tuple[str, str], Contest] = {}
-    for each in contests:
+    found: dict[tuple[str, str], Scoring] = {}
+    for each in scorings:
         found.setdefault((each["mae"]["product"], each["mae"]["year"]), each)
     return list(found.values())
 
 
-def _by_age(contests: Sequence[Contest]) -> tuple[list[Contest], list[Contest]]:
-    """Those of the last year, and the others."""
-    last = contests[-1]["mae"]["year"]
-    return (
-        [each for each in contests if each["mae"]["year"] == last],
-        [each for each in contests if each["mae"]["year"] != last],
-    )
+def _latest(scorings: Sequence[Scoring]) -> list[Scoring]:
+    return [each for each in scorings if each["mae"]["year"] == scorings[-1]["mae"]["year"]]
 
 
-def _is_blurred(contest: Contest) -> bool:
-    return contest["mae"]["protocol"] == "reference_blurred"
+def _is_blurred(scoring: Scoring) -> bool:
+    return scoring["mae"]["protocol"] == "reference_blurred"
 
 
-def _verdict(results: Results, contest: Contest) -> str:
-    row = contest["pct_misplaced"]
+def _verdict(results: Results, scoring: Scoring) -> str:
+    row = scoring["pct_misplaced"]
     return (
         f"Among {number(value(row, 'n'))} hidden units of about {area(value(row, 'unit_km2'))}, "
         f"{results.published} misplaces {percent(value(row, 'of_method'))} of the "
-        f"{results.variable}{results.when(int(row['year']))}, and “{product_name(row)}” "
+        f"{results.variable}{results.when(int(row['year']))}, and “{_product_name(row)}” "
         f"{percent(value(row, 'of_product'))}."
     )
 
@@ -134,79 +139,56 @@ def _improvement(row: Row) -> str:
     return "+" * (value(row, "pct_improvement") > 0) + percent(value(row, "pct_improvement"))
 
 
-def _held_out(results: Results, contests: Sequence[Contest]) -> Table:
-    dated, unit = any(results.years), results.unit
+def _held_out(results: Results, scorings: Sequence[Scoring]) -> Table:
+    unit = results.unit
     measures = {"pct_misplaced": "Misplaced", "mae": f"MAE ({unit})", "rmse": f"RMSE ({unit})"}
     measures |= {"pct_rmse": "%RMSE", "r2": "R²"}
 
-    def lines(contest: Contest) -> Iterator[list[str]]:
-        rows = [contest[measure] for measure in measures]
-        year, blank = [rows[0]["year"]] * dated, [""] * dated
-        yield [*year, product_name(rows[0]), *(_figure(row, "of_product") for row in rows)]
-        yield [*blank, results.published, *(_figure(row, "of_method") for row in rows)]
-        yield [*blank, "Improvement", *map(_improvement, rows)]
+    def lines(scoring: Scoring) -> Iterator[list[str]]:
+        rows = [scoring[measure] for measure in measures]
+        year = results.label(rows[0]["year"])
+        yield [year, _product_name(rows[0]), *(_figure(row, "of_product") for row in rows)]
+        yield ["", results.published, *(_figure(row, "of_method") for row in rows)]
+        yield ["", "Improvement", *map(_improvement, rows)]
 
-    labels = ["Year"] * dated + ["Grid"]
-    body = [line for contest in contests for line in lines(contest)]
+    body = [line for scoring in scorings for line in lines(scoring)]
     caption = f"Errors in hidden counts of {results.variable}, from the same totals"
-    return Table(caption, [*labels, *measures.values()], body, len(labels))
+    return Table(caption, ["Year", "Grid", *measures.values()], body, labels=2)
 
 
-def _references(results: Results, contests: Sequence[Contest]) -> Table:
-    def line(contest: Contest) -> list[str]:
-        first = contest["mae"]
-        cells = length(int(first["resolution"])) + f", blurred{SPACE}alike" * _is_blurred(contest)
-        labels = [*[results.label(first["year"])] * dated, product_name(first), first["against"]]
+def _references(results: Results, scorings: Sequence[Scoring]) -> Table:
+    def line(scoring: Scoring) -> list[str]:
+        first = scoring["mae"]
+        cells = length(int(first["resolution"])) + f", blurred{SPACE}alike" * _is_blurred(scoring)
+        labels = [results.label(first["year"]), _product_name(first), first["against"]]
         return [*labels, cells] + [
             text
-            for row in (contest["pct_misplaced"], contest["rmse"])
+            for row in (scoring["pct_misplaced"], scoring["rmse"])
             for text in (_figure(row, "of_product"), _figure(row, "of_method"), _improvement(row))
         ]
 
-    dated = any(results.years)
-    labels = ["Year"] * dated + ["Product", "Reference", "Grid"]
+    labels = ["Year", "Product", "Reference", "Grid"]
     header = [
         text
         for measure in ("Misplaced", "RMSE")
         for text in (f"{measure}, product", f"{measure}, {results.published}", "Improvement")
     ]
     caption = f"Errors in {results.variable} against the reference. RMSE is in {results.unit}"
-    return Table(caption, labels + header, list(map(line, contests)), len(labels))
+    return Table(caption, labels + header, list(map(line, scorings)), len(labels))
 
 
-def agreement(map_data: MapData, writer: FigureWriter) -> list[Block]:
-    results = map_data.results
-    if not (rows := list(results.rows("agreement"))):
-        return ["No cell could be compared, as when a product is coarser than every grid."]
-    rows.sort(key=lambda row: (-int(row["year"]), row["product"], int(row["resolution"])))
-    finest: dict[str, Row] = {}
-    for row in rows:
-        finest.setdefault(row["product"], row)
-    latest = [row for row in rows if row["year"] == finest[row["product"]]["year"]]
-    earlier = [row for row in rows if row not in latest]
-    first, *others = (Gallery(_maps(map_data, writer, row)) for row in finest.values())
-    return [
-        "Cell by cell, the grids can only be said to agree or differ, since both are models. "
-        "Rescaling the product to this study's counts leaves only the differences within units.",
-        _table(results, latest),
-        *[Collapsible("Earlier years", [_table(results, earlier)])] * bool(earlier),
-        first,
-        *[Collapsible("Maps of the other products", others)] * bool(others),
-    ]
-
-
-def product_name(row: Row) -> str:
+def _product_name(row: Row) -> str:
     """With the year of its file, if that is another."""
     of_another_year = row["product_year"] not in ("", row["year"])
     return row["product"] + f" of {row['product_year']}" * of_another_year
 
 
 def _table(results: Results, rows: Sequence[Row]) -> Table:
-    labels = ["Year"] * any(results.years) + ["Product", "Version", "Cells"]
+    labels = ["Year", "Product", "Version", "Cells"]
     body = [
         [
-            *[results.label(row["year"])] * any(results.years),
-            product_name(row),
+            results.label(row["year"]),
+            _product_name(row),
             _VERSIONS[row["rescaled"]],
             length(int(row["resolution"])),
             number(value(row, "rmse")),
@@ -220,11 +202,11 @@ def _table(results: Results, rows: Sequence[Row]) -> Table:
     return Table(caption, labels + figures, body, len(labels))
 
 
-def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
+def _maps(results: Results, writer: FigureWriter, row: Row) -> list[Picture]:
     """Both versions of a product, on one scale."""
-    results, year, resolution = map_data.results, int(row["year"]), int(row["resolution"])
+    year, resolution = int(row["year"]), int(row["resolution"])
     path = results.differences[row["product"], year][0].with_name(f"{resolution}m.tif")
-    factor = math.ceil(map_data.size / resolution)
+    factor = math.ceil(results.maps.size / resolution)
     frame, densities = frame_of(results.grid, factor * resolution), {}
     for version, band in _BANDS.items():
         sums, counts = block_sums(path, factor, band)
@@ -234,9 +216,9 @@ def _maps(map_data: MapData, writer: FigureWriter, row: Row) -> list[Picture]:
     scale = diverging_scale(title, steps, "PuOr_r", "left out")
     return [
         writer.write(
-            map_of_cells(map_data, year, CellValues(frame, values), scale, np.isnan(values)),
+            map_of_cells(results.maps, year, CellValues(frame, values), scale, np.isnan(values)),
             f"difference-{row['product']}{suffix(year)}-{version.split()[-1]}",
-            f"Difference from {product_name(row)}{results.when(year)}",
+            f"Difference from {_product_name(row)}{results.when(year)}",
             f"Product {version}, cells of {length(frame.size)}",
             f"In orange cells {results.published} has more {results.variable} than the product "
             f"{version}, and in purple ones less. Grey cells were not compared.",

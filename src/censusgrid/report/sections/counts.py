@@ -6,8 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from censusgrid.core.arrays import Floats
-from censusgrid.report.blocks import (
+from censusgrid.outputs.scales import diverging_scale, even_scale, steps_for
+from censusgrid.outputs.wording import (
     UNKNOWN,
+    length,
+    number,
+    percent,
+    relative_change,
+    sentence_case,
+    shortened,
+    signed,
+    suffix,
+)
+from censusgrid.report.blocks import (
     Block,
     Collapsible,
     Gallery,
@@ -15,26 +26,17 @@ from censusgrid.report.blocks import (
     Section,
     Table,
     first_and_last,
-    length,
-    number,
-    percent,
-    sentence_case,
-    shortened,
-    signed,
-    suffix,
 )
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import CellValues, MapData
+from censusgrid.report.map_data import CellValues
 from censusgrid.report.maps import grid_map, map_of_cells, map_of_zones
 from censusgrid.report.results import Results
-from censusgrid.report.scales import diverging_scale, even_scale, steps_for
 
 _MAX_MAPS = 4
 _MAX_OPEN_ROWS = 24
 
 
-def census_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
+def census_section(results: Results, writer: FigureWriter) -> Section:
     estimates = (
         " A year without a census takes each unit's count from the straight line through two "
         "censuses."
@@ -44,28 +46,24 @@ def census_section(map_data: MapData, writer: FigureWriter) -> Section:
         f"{estimates * bool(results.estimated)} The grids share out these counts, and the run has "
         "checked that they add up to every count that is marked as kept below. The colours are "
         "those of the map above.",
-        first_and_last([_census_map(map_data, writer, year) for year in results.years]),
-        _levels(map_data),
+        first_and_last([_census_map(results, writer, year) for year in results.years]),
+        _levels(results),
         *_changes(results),
     ]
     return Section("census", "The census" if results.counted else "The counts", blocks)
 
 
 def _changes(results: Results) -> list[Block]:
-    dated = any(results.years)
-    rows = [
-        [*[results.label(year)] * dated, note]
-        for year, notes in results.count_notes.items()
-        for note in notes
-    ]
+    notes = results.count_notes
+    rows = [[results.label(year), note] for year in notes for note in notes[year]]
     caption = "What was done to the tables of counts. All maps and sums show the counts after it"
-    return [Table(caption, [*["Year"] * dated, "Note"], rows, 2, holds_notes=True)] if rows else []
+    return [Table(caption, ["Year", "Note"], rows, 2, holds_notes=True)] if rows else []
 
 
-def _census_map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
-    zones, results = map_data.zones(year), map_data.results
+def _census_map(results: Results, writer: FigureWriter, year: int) -> Picture:
+    zones = results.maps.zones(year)
     return writer.write(
-        map_of_zones(map_data, year, zones.densities(), zones.count == 0, map_data.scale),
+        map_of_zones(results.maps, year, zones.densities(), zones.count == 0, results.maps.scale),
         f"census{suffix(year)}",
         f"{sentence_case(results.variable)} by census unit{results.when(year)}",
         f"Units with a count: {len(zones.count):,}",
@@ -73,39 +71,31 @@ def _census_map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
     )
 
 
-def _levels(map_data: MapData) -> Table:
-    results, rows = map_data.results, []
+def _levels(results: Results) -> Table:
+    rows = []
     for year, census in results.censuses.items():
         tiers = zip(census.counts.hierarchy.tiers, census.counts.counts, strict=True)
         for depth, (tier, counts) in enumerate(tiers):
             known = np.isfinite(counts)
             kept = "yes" if depth < census.counts.kept_tiers else "no"
-            rows.append(
-                [
-                    *[results.label(year)] * bool(year),
-                    tier.name,
-                    number(len(counts)),
-                    number(known.sum()),
-                    number(np.median(np.bincount(tier.of_unit, census.partition.unit_area))),
-                    *([number(counts[known].sum()), kept] if known.any() else [UNKNOWN] * 2),
-                ]
-            )
-    labels = ["Year"] * any(results.years) + ["Level"]
-    figures = ["Units", "With a count", "Median km²", f"Sum ({results.unit})", "Kept"]
-    return Table(f"Counts of {results.variable} by level", labels + figures, rows, len(labels))
+            median = np.median(np.bincount(tier.of_unit, census.partition.unit_area))
+            sizes = map(number, (len(counts), known.sum(), median))
+            total = [number(counts[known].sum()), kept] if known.any() else [UNKNOWN] * 2
+            rows.append([results.label(year), tier.name, *sizes, *total])
+    header = ["Year", "Level", "Units", "With a count", "Median km²", f"Sum ({results.unit})"]
+    return Table(f"Counts of {results.variable} by level", [*header, "Kept"], rows, labels=2)
 
 
-def change_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def change_section(results: Results, writer: FigureWriter) -> Section | None:
     if len(years := results.years) < 2:
         return None
     label = results.label
-    totals = [map_data.zones(year).count.sum() for year in years]
+    totals = [results.maps.zones(year).count.sum() for year in years]
     rows = [[label(years[0]), number(totals[0]), UNKNOWN, UNKNOWN]] + [
         [label(year), number(total), signed(total - before), relative_change(before, total)]
         for year, before, total in zip(years[1:], totals, totals[1:], strict=False)
     ]
-    earlier = [grid_map(map_data, writer, year) for year in years[:-1]]
+    earlier = [grid_map(results, writer, year) for year in years[:-1]]
     return Section(
         "change",
         "Change",
@@ -114,7 +104,7 @@ def change_section(map_data: MapData, writer: FigureWriter) -> Section | None:
             f"{number(totals[0])} to {number(totals[-1])} {results.unit}. Change within a census "
             "unit is estimated: it is the difference of two models, and shows new settlement only "
             "if a covariate does.",
-            Gallery([earlier[0], _change_map(map_data, writer, years[0], years[-1])]),
+            Gallery([earlier[0], _change_map(results, writer, years[0], years[-1])]),
             Table(
                 f"{sentence_case(results.variable)} by year",
                 ["Year", f"Total ({results.unit})", f"Change ({results.unit})", "Change"],
@@ -124,21 +114,16 @@ def change_section(map_data: MapData, writer: FigureWriter) -> Section | None:
     )
 
 
-def relative_change(before: float, after: float) -> str:
-    return "+" * int(after > before) + percent(100 * (after / before - 1)) if before else UNKNOWN
-
-
-def _change_map(map_data: MapData, writer: FigureWriter, first: int, last: int) -> Picture:
+def _change_map(results: Results, writer: FigureWriter, first: int, last: int) -> Picture:
     """In the coarsest cells, where the noise of two fits matters least."""
-    results = map_data.results
-    size = max(map_data.size, results.grid.resolutions[0])
-    before, after = (map_data.densities(year, size) for year in (first, last))
+    size = max(results.maps.size, results.grid.resolutions[0])
+    before, after = (results.maps.densities(year, size) for year in (first, last))
     difference = after.values - before.values
     # Below this it is the rounding of the grids.
     difference[np.abs(difference) < 1e-6 * after.values] = 0
     scale = diverging_scale(f"change in {results.unit} per km²", steps_for(difference), "RdBu_r")
     return writer.write(
-        map_of_cells(map_data, last, CellValues(after.frame, difference), scale),
+        map_of_cells(results.maps, last, CellValues(after.frame, difference), scale),
         f"change-{first}-{last}",
         f"Change in {results.variable}, {results.label(first)} to {results.label(last)}",
         f"Estimated by {results.published} in cells of {length(size)}",
@@ -155,8 +140,7 @@ class _Group:
     total: float
 
 
-def breakdowns_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def breakdowns_section(results: Results, writer: FigureWriter) -> Section | None:
     by_year = {year: groups for year in results.years if (groups := list(_groups(results, year)))}
     if not by_year:
         return None
@@ -177,7 +161,7 @@ def breakdowns_section(map_data: MapData, writer: FigureWriter) -> Section | Non
             f"{results.variable}. A group's share is known only per census unit: the bands do not "
             "know which parts of a unit have more of a group than others.",
             table if len(table.rows) <= _MAX_OPEN_ROWS else Collapsible("Totals by group", [table]),
-            Gallery([_group_map(map_data, writer, last, *each) for each in bands[:_MAX_MAPS]]),
+            Gallery([_group_map(results, writer, last, *each) for each in bands[:_MAX_MAPS]]),
         ],
     )
 
@@ -202,20 +186,20 @@ def _totals(results: Results, by_year: dict[int, list[_Group]]) -> Table:
         [*labels, *(text for year in by_year for text in of_group.get(year, [UNKNOWN] * 2))]
         for labels, of_group in cells.items()
     ]
-    header = [text for y in by_year for text in (results.label(y) if y else "Total", "Share")]
+    header = [text for y in by_year for text in (results.label(y) or "Total", "Share")]
     caption = f"{sentence_case(results.variable)} by group ({results.unit})"
     return Table(caption, ["Breakdown", "Group", *header], rows, labels=2)
 
 
 def _group_map(
-    map_data: MapData, writer: FigureWriter, year: int, band: int, group: _Group
+    results: Results, writer: FigureWriter, year: int, band: int, group: _Group
 ) -> Picture:
-    results, empty = map_data.results, map_data.zones(year).count == 0
+    empty = results.maps.zones(year).count == 0
     name, shares = shortened(f"{group.breakdown}: {group.name}", 60), 100 * group.shares
     title = f"% of the unit's {results.variable}"
     scale = even_scale(title, shares[~empty], "empty" if empty.any() else None)
     return writer.write(
-        map_of_zones(map_data, year, shares, empty, scale),
+        map_of_zones(results.maps, year, shares, empty, scale),
         f"share-band{band}",
         f"Share of “{name}”{results.when(year)}",
         "By census unit",

@@ -11,21 +11,11 @@ from matplotlib.colors import ListedColormap
 from censusgrid.config.portable import WITHHELD
 from censusgrid.core.arrays import Floats
 from censusgrid.errors import listing
-from censusgrid.report.blocks import (
-    Block,
-    Collapsible,
-    Gallery,
-    Picture,
-    Section,
-    Table,
-    in_year,
-    length,
-    number,
-)
+from censusgrid.outputs.wording import in_year, length, number
+from censusgrid.report.blocks import Block, Collapsible, Gallery, Picture, Section, Table
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import MapData
 from censusgrid.report.maps import ColourRamp, RasterBand, bands_of, thumbnails
-from censusgrid.report.results import value
+from censusgrid.report.results import Results, value
 
 _COLUMNS = 5
 _PER_SHEET = 30
@@ -35,31 +25,30 @@ _COLOURS = ListedColormap(colormaps["YlGnBu"](np.linspace(0.08, 1, 24)))
 _MAX_ROWS = 500
 
 
-def covariates_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
+def covariates_section(results: Results, writer: FigureWriter) -> Section:
     bands = [band for path in results.covariates for band in bands_of(path)]
     if not bands:
         text = f"The study has none, so only the census and any mask place the {results.variable}."
         return Section("covariates", "Covariates", [text])
     starts = range(0, min(len(bands), _MAX_LAYERS), _PER_SHEET)
     sheets = [
-        Gallery([_sheet(map_data, writer, page, bands[start : start + _PER_SHEET])])
+        Gallery([_sheet(results, writer, page, bands[start : start + _PER_SHEET])])
         for page, start in enumerate(starts, 1)
     ]
     text = (
         f"The layers from which methods may learn where the {results.variable} lies, after gaps "
         "were filled. Look for one that is shifted, cut off or blank."
-        + f" These are the first {_MAX_LAYERS} of {len(bands):,}."
-        * (len(bands) > _MAX_LAYERS)
     )
+    if len(bands) > _MAX_LAYERS:
+        text += f" These are the first {_MAX_LAYERS} of {len(bands):,}."
     return Section("covariates", "Covariates", [text, *sheets])
 
 
 def _sheet(
-    map_data: MapData, writer: FigureWriter, page: int, bands: Sequence[RasterBand]
+    results: Results, writer: FigureWriter, page: int, bands: Sequence[RasterBand]
 ) -> Picture:
-    results, ramp = map_data.results, ColourRamp(_COLOURS, ("low", "high"), _span)
-    figure, size = thumbnails(map_data, bands, min(max(len(bands), 3), _COLUMNS), ramp)
+    ramp = ColourRamp(_COLOURS, ("low", "high"), _span)
+    figure, size = thumbnails(results.maps, bands, min(max(len(bands), 3), _COLUMNS), ramp)
     return writer.write(
         figure,
         f"covariates-{page}",
@@ -78,8 +67,7 @@ def _span(values: Floats) -> tuple[float, float]:
     return low, float(np.quantile(above, 0.95)) if len(above) else low
 
 
-def notes_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
+def notes_section(results: Results, writer: FigureWriter) -> Section:
     notes = [[row["subject"], row["note"]] for row in results.rows("notes")]
     blocks: list[Block] = [f"Nothing was filled or repaired to map the {results.variable}."]
     if notes:
@@ -88,15 +76,14 @@ def notes_section(map_data: MapData, writer: FigureWriter) -> Section:
             _table("Notes of the run", ["Subject", "Note"], notes, 2, "notes"),
         ]
     spread = [
-        [results.label(row["year"])] * any(results.years)
-        + [f"{row['level']} {row['id']}", row["spread_by_area"], number(value(row, "grid"))]
+        [results.label(row["year"]), f"{row['level']} {row['id']}", why, number(value(row, "grid"))]
         for row in results.rows("totals", method=results.published)
-        if row["spread_by_area"]
+        if (why := row["spread_by_area"])
     ]
     if spread:
-        labels = ["Year"] * any(results.years) + ["Unit", "Why"]
+        header = ["Year", "Unit", "Why", f"Count ({results.unit})"]
         caption = f"Units whose {results.variable} {results.published} could not place"
-        table = _table(caption, [*labels, f"Count ({results.unit})"], spread, len(labels), "totals")
+        table = _table(caption, header, spread, 3, "totals")
         blocks.append(Collapsible(f"Units spread by area ({len(spread):,})", [table]))
     return Section("notes", "Repairs", blocks)
 
@@ -107,8 +94,7 @@ def _table(caption: str, header: list[str], rows: list[list[str]], labels: int, 
     return Table(caption, header, rows[:_MAX_ROWS], labels, holds_notes=file == "notes")
 
 
-def sources_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
+def sources_section(results: Results, writer: FigureWriter) -> Section:
     if results.simulated:
         text = f"The {results.variable} and every other input are simulated."
         return Section("sources", "Sources", [text])

@@ -11,36 +11,13 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from censusgrid.core.arrays import Floats
-from censusgrid.report.blocks import (
-    UNKNOWN,
-    Block,
-    Collapsible,
-    Note,
-    Picture,
-    Section,
-    Table,
-    by_method,
-    fixed,
-    length,
-    number,
-    percent,
-    rough,
-    shortened,
-)
-from censusgrid.report.figure_writer import (
-    FAINT,
-    INK,
-    NARROW,
-    WIDE,
-    FigureWriter,
-    add_key,
-    arrange,
-    new_figure,
-)
-from censusgrid.report.map_data import MapData, block_sums
+from censusgrid.outputs.scales import SERIES
+from censusgrid.outputs.wording import UNKNOWN, fixed, length, number, percent, rough, shortened
+from censusgrid.report.blocks import Block, Collapsible, Note, Picture, Section, Table, by_method
+from censusgrid.report.figure_writer import FAINT, INK, FigureWriter, arrange, panels_by_step
+from censusgrid.report.map_data import block_sums
 from censusgrid.report.maps import ColourRamp, RasterBand, bands_of, thumbnails
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import SERIES
 
 DESCRIPTIONS = {
     "blend": "Small neural networks that predict each cell and are judged on the sums over units; "
@@ -74,8 +51,7 @@ _MAX_SLOPES = 5
 _MAX_ROWS = 30
 
 
-def methods_section(map_data: MapData, writer: FigureWriter) -> Section:
-    results = map_data.results
+def methods_section(results: Results, writer: FigureWriter) -> Section:
     rows = [
         [method + " (published)" * (method == results.published), DESCRIPTIONS[method]]
         for method in results.contents.methods
@@ -85,7 +61,7 @@ def methods_section(map_data: MapData, writer: FigureWriter) -> Section:
         "then rescaled to the unit's count.",
         Table("The methods that were run", ["Method", "How it estimates density"], rows, labels=2),
     ]
-    if learners := list(results.rows("learners", year=max(results.counted, default=0))):
+    if learners := list(results.rows("learners", year=results.last_census)):
         blocks += _learners(results, learners)
     if fits := list(results.rows("fits")):
         blocks.append(Collapsible("How well each step fits", [_fits(results, fits)]))
@@ -93,7 +69,7 @@ def methods_section(map_data: MapData, writer: FigureWriter) -> Section:
 
 
 def _learners(results: Results, learners: list[Row]) -> list[Block]:
-    year = results.counted[-1]
+    year = results.last_census
     out_of_bag = {row["method"]: value(row, "oob_r2") for row in results.rows("fits", year=year)}
     rows = [
         [
@@ -119,13 +95,13 @@ def _learners(results: Results, learners: list[Row]) -> list[Block]:
 
 
 def _fits(results: Results, fits: list[Row]) -> Table:
-    labels = ["Method"] + ["Year"] * any(results.years) + ["Step to"]
+    labels = ["Method", "Year", "Step to"]
     scores = {"train_r2": "Training R²", "test_r2": "Test R²", "oob_r2": "Out-of-bag R²"}
     given = {column: name for column, name in scores.items() if any(row[column] for row in fits)}
     rows = [
         [
             row["method"],
-            *[row["year"]] * any(results.years),
+            row["year"] if any(results.years) else "",
             length(int(row["resolution"])),
             number(value(row, "rows")),
             *(fixed(value(row, column), 2) for column in given),
@@ -139,10 +115,9 @@ def _fits(results: Results, fits: list[Row]) -> Table:
     return Table(caption, [*labels, "Rows", *given.values()], rows, len(labels))
 
 
-def importance_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def importance_section(results: Results, writer: FigureWriter) -> Section | None:
     pictures = [
-        _chart(results, writer, method, rows)
+        _importance_chart(results, writer, method, rows)
         for method in results.contents.methods
         if (rows := list(results.rows("importance", method=method)))
     ]
@@ -155,14 +130,15 @@ def importance_section(map_data: MapData, writer: FigureWriter) -> Section | Non
             f"How much each layer matters to a method's estimate of {results.variable}, as a share "
             "of all layers' importance at that step. Layers that resemble each other share their "
             "importance, and a high one shows use, not cause."
-            + _GAIN
-            * any(row["gain"] for row in results.rows("importance")),
+            + (_GAIN if any(row["gain"] for row in results.rows("importance")) else ""),
             *by_method(pictures),
         ],
     )
 
 
-def _chart(results: Results, writer: FigureWriter, method: str, rows: Sequence[Row]) -> Picture:
+def _importance_chart(
+    results: Results, writer: FigureWriter, method: str, rows: Sequence[Row]
+) -> Picture:
     steps = sorted({int(row["resolution"]) for row in rows}, reverse=True)
     years = sorted({int(row["year"]) for row in rows})
     years = sorted({years[0], years[-1]})
@@ -171,11 +147,10 @@ def _chart(results: Results, writer: FigureWriter, method: str, rows: Sequence[R
         weight[row["covariate"]] = weight.get(row["covariate"], 0) + value(row, "importance")
     layers = sorted(weight, key=lambda layer: -weight[layer])[:_MAX_LAYERS]
 
-    figure = new_figure(WIDE if len(steps) > 1 else NARROW, 1.1 + 0.2 * len(layers))
-    panels = figure.subplots(1, len(steps), sharex=True, squeeze=False)[0]
+    figure, panels = panels_by_step(steps, 1.1 + 0.2 * len(layers), sharex=True)
     for axes, step in zip(panels, steps, strict=True):
         _bars(axes, [row for row in rows if int(row["resolution"]) == step], layers, years)
-        axes.set(title=f"Step to {length(step)}", xlabel="% of the importance")
+        axes.set(xlabel="% of the importance")
     panels[0].set_xlim(left=0)
     panels[0].set_yticks(range(len(layers)), [shortened(layer, 32) for layer in layers])
     key: list[Artist] = [
@@ -185,9 +160,7 @@ def _chart(results: Results, writer: FigureWriter, method: str, rows: Sequence[R
         key.append(Patch(fc="white", ec=FAINT, linewidth=0.6, label="hollow: not selected"))
     if any(row["gain"] for row in rows):
         key.append(Line2D([], [], label="XGBoost's gain", **_DIAMOND))
-    if key:
-        add_key(figure, key)
-    arrange(figure)
+    arrange(figure, key)
     return writer.write(
         figure,
         f"importance-{method}",
@@ -222,8 +195,7 @@ def _bars(axes: Axes, rows: Sequence[Row], layers: list[str], years: list[int]) 
     axes.grid(axis="x")
 
 
-def coefficients_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def coefficients_section(results: Results, writer: FigureWriter) -> Section | None:
     if not results.coefficients:
         return None
     blocks: list[Block] = [
@@ -232,26 +204,26 @@ def coefficients_section(map_data: MapData, writer: FigureWriter) -> Section | N
         "correction, and show association, not cause."
     ]
     if local := [method for method in results.coefficients if method != _GLOBAL]:
-        blocks += by_method([_maps(map_data, writer, method) for method in local])
+        blocks += by_method([_coefficient_maps(results, writer, method) for method in local])
     if _GLOBAL in results.coefficients:
-        blocks.append(_table(results))
+        blocks.append(_coefficient_table(results))
     return Section("coefficients", "Coefficients", blocks)
 
 
 def _ranked(results: Results, method: str) -> list[RasterBand]:
     """The intercept, and then the slopes by their importance in the last census."""
     intercept, *slopes = bands_of(results.coefficients[method])
-    rows = results.rows("importance", method=method, year=max(results.counted, default=0))
+    rows = results.rows("importance", method=method, year=results.last_census)
     rank = {row["covariate"]: place for place, row in enumerate(rows)}
     return [intercept, *sorted(slopes, key=lambda band: rank.get(band.name, len(rank)))]
 
 
-def _maps(map_data: MapData, writer: FigureWriter, method: str) -> Picture:
-    results, year = map_data.results, map_data.results.years[-1]
+def _coefficient_maps(results: Results, writer: FigureWriter, method: str) -> Picture:
+    year = results.years[-1]
     bands = _ranked(results, method)
     # Its middle is grey, and so differs from the white outside the study area.
     ramp = ColourRamp(colormaps["coolwarm"].resampled(21), ("negative", "positive"), _around_zero)
-    figure, size = thumbnails(map_data, bands[: 1 + _MAX_SLOPES], 3, ramp)
+    figure, size = thumbnails(results.maps, bands[: 1 + _MAX_SLOPES], 3, ramp)
     return writer.write(
         figure,
         f"coefficients-{method}",
@@ -269,7 +241,7 @@ def _around_zero(values: Floats) -> tuple[float, float]:
     return -limit, limit
 
 
-def _table(results: Results) -> Table:
+def _coefficient_table(results: Results) -> Table:
     bands, rows = _ranked(results, _GLOBAL), []
     for band in bands[:_MAX_ROWS]:
         sums, counts = block_sums(band.path, 64, band.number)

@@ -9,6 +9,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 from censusgrid.kriging.variogram import Variogram
+from censusgrid.outputs.scales import SERIES, named_scale
+from censusgrid.outputs.wording import fixed, length, number, rough, suffix
 from censusgrid.report.blocks import (
     Block,
     Collapsible,
@@ -18,25 +20,11 @@ from censusgrid.report.blocks import (
     Section,
     Table,
     by_method,
-    fixed,
-    length,
-    number,
-    rough,
-    suffix,
 )
-from censusgrid.report.figure_writer import (
-    FAINT,
-    NARROW,
-    WIDE,
-    FigureWriter,
-    add_key,
-    arrange,
-    new_figure,
-)
-from censusgrid.report.map_data import MapData, zone_name
+from censusgrid.report.figure_writer import FAINT, FigureWriter, arrange, panels_by_step
+from censusgrid.report.map_data import zone_name
 from censusgrid.report.maps import map_of_zones
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import SERIES, named_scale
 
 _SIGNIFICANT = 0.05
 _CLUSTERS = {
@@ -50,9 +38,8 @@ Fitted = Mapping[tuple[int, int], Variogram]
 """By year and resolution."""
 
 
-def residuals_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
-    year = max(results.counted, default=0)
+def residuals_section(results: Results, writer: FigureWriter) -> Section | None:
+    year = results.last_census
     rows = {row["method"]: row for row in results.rows("moran", year=year)}
     if not any(row["moran_i"] for row in rows.values()):
         return None
@@ -62,7 +49,7 @@ def residuals_section(map_data: MapData, writer: FigureWriter) -> Section | None
         "is near 0 without a pattern, and rises towards 1 as errors cluster."
     ]
     if (own := rows.get(results.published)) and own["moran_i"]:
-        blocks += [_verdict(results, year, own), Gallery([_map(map_data, writer, year)])]
+        blocks += [_verdict(results, year, own), Gallery([_map(results, writer, year)])]
     note = "The models saw these counts, so RMSE and R² tell the fit and not the accuracy."
     return Section("residuals", "Residuals", [*blocks, _table(results, year, rows), Note(note)])
 
@@ -81,22 +68,21 @@ def _verdict(results: Results, year: int, row: Row) -> str:
     )
 
 
-def _map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
-    results = map_data.results
+def _map(results: Results, writer: FigureWriter, year: int) -> Picture:
     found = {
         zone_name(row["level"], row["id"], row["remainder"] == "True"): row["cluster"]
         for row in results.rows("residuals", method=results.published, year=year)
     }
     codes = {cluster: code for code, cluster in enumerate(_CLUSTERS)}
     values = np.array(
-        [codes[found[n]] if n in found else np.nan for n in map_data.zones(year).names]
+        [codes[found[n]] if n in found else np.nan for n in results.maps.zones(year).names]
     )
     tally, masked = Counter(found.values()), np.isnan(values)
     colours = {f"{name} ({tally[key]:,})": colour for key, (name, colour) in _CLUSTERS.items()}
     blank = f"no habitable land ({masked.sum():,})" if masked.any() else None
     scale = named_scale("a census unit's residual among those of its neighbours", colours, blank)
     return writer.write(
-        map_of_zones(map_data, year, values, masked, scale),
+        map_of_zones(results.maps, year, values, masked, scale),
         f"clusters{suffix(year)}",
         f"Clusters of residuals of {results.variable}{results.when(year)}",
         f"Local Moran's I of {results.published}, where p < {_SIGNIFICANT}",
@@ -106,7 +92,7 @@ def _map(map_data: MapData, writer: FigureWriter, year: int) -> Picture:
     )
 
 
-def _table(results: Results, year: int, by_method: dict[str, Row]) -> Table:
+def _table(results: Results, year: int, of_method: dict[str, Row]) -> Table:
     rows = [
         [
             method,
@@ -116,14 +102,13 @@ def _table(results: Results, year: int, by_method: dict[str, Row]) -> Table:
             fixed(value(row, "r2"), 2),
             number(value(row, "n")),
         ]
-        for method, row in by_method.items()
+        for method, row in of_method.items()
     ]
     header = ["Method", "Moran's I", "p", f"RMSE ({results.unit} per km²)", "R²", "n"]
     return Table(f"Residuals by method{results.when(year)}", header, rows)
 
 
-def variograms_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def variograms_section(results: Results, writer: FigureWriter) -> Section | None:
     fitted: dict[str, dict[tuple[int, int], Variogram]] = {}
     for (method, year, step), variogram in results.variograms.items():
         if variogram and variogram.lags:
@@ -138,8 +123,7 @@ def variograms_section(map_data: MapData, writer: FigureWriter) -> Section | Non
             f"Kriging spreads the density of {results.variable} that a fit left unexplained. A "
             "variogram shows how these residuals differ with distance: a curve that rises says "
             "that neighbours are alike, and a flat one that kriging has little to add."
-            + f" No variogram was fitted for {', '.join(others)}."
-            * bool(others),
+            + (f" No variogram was fitted for {', '.join(others)}." if others else ""),
             *by_method([_chart(results, writer, *each) for each in fitted.items()]),
             Collapsible("The fitted models", [_models(results, fitted)]),
         ],
@@ -149,25 +133,23 @@ def variograms_section(map_data: MapData, writer: FigureWriter) -> Section | Non
 def _chart(results: Results, writer: FigureWriter, method: str, fitted: Fitted) -> Picture:
     steps = sorted({step for _, step in fitted}, reverse=True)
     years = sorted({min(fitted)[0], max(fitted)[0]})
-    figure = new_figure(WIDE if len(steps) > 1 else NARROW, 2.6)
-    panels = figure.subplots(1, len(steps), squeeze=False)[0]
+    figure, panels = panels_by_step(steps, 2.6)
     for axes, step in zip(panels, steps, strict=True):
         for year, colour, marker in zip(years, SERIES, "os", strict=False):
             if variogram := fitted.get((year, step)):
                 _draw(axes, variogram, colour, marker)
-        axes.set(title=f"Step to {length(step)}", xlabel="Distance (km)", xlim=0)
+        axes.set(xlabel="Distance (km)", xlim=0)
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.locator_params(nbins=4)
         axes.yaxis.set_major_formatter(FuncFormatter(lambda at, _: number(at)))
     panels[0].set_ylabel("Semivariance")
-    labels = [results.label(year) if year else "observed" for year in years]
+    labels = [results.label(year) or "observed" for year in years]
     key = [
         Line2D([], [], color=colour, marker=marker, ms=4, ls="", label=label)
         for label, colour, marker in zip(labels, SERIES, "os", strict=False)
     ]
     key.append(Line2D([], [], color=FAINT, linewidth=1, label="fitted model"))
-    add_key(figure, key)
-    arrange(figure)
+    arrange(figure, key)
     return writer.write(
         figure,
         f"variograms-{method}",
@@ -185,9 +167,9 @@ def _draw(axes: Axes, variogram: Variogram, colour: str, marker: str) -> None:
 
 
 def _models(results: Results, fitted: Mapping[str, Fitted]) -> Table:
-    labels = ["Method"] + ["Year"] * any(results.years) + ["Step to"]
+    labels = ["Method", "Year", "Step to"]
     rows = [
-        [method, *[results.label(year)] * bool(year), length(step)]
+        [method, results.label(year), length(step)]
         + [rough(figure, 3) for figure in (each.nugget, each.partial_sill, each.range / 1000)]
         for method, variograms in fitted.items()
         for (year, step), each in variograms.items()

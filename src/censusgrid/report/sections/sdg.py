@@ -7,27 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 import rasterio
 
-from censusgrid.report.blocks import (
+from censusgrid.outputs.scales import ColourScale, named_scale
+from censusgrid.outputs.wording import (
     MINUS,
     SPACE,
     UNKNOWN,
-    Collapsible,
-    Gallery,
-    Note,
-    Picture,
-    Section,
-    Table,
     fixed,
     length,
     number,
     percent,
     sentence_case,
 )
+from censusgrid.report.blocks import Collapsible, Gallery, Note, Picture, Section, Table
 from censusgrid.report.figure_writer import FigureWriter
-from censusgrid.report.map_data import CellValues, MapData, frame_of, grouped
+from censusgrid.report.map_data import CellValues, frame_of, grouped
 from censusgrid.report.maps import map_of_cells, map_of_labels
 from censusgrid.report.results import Results, Row, value
-from censusgrid.report.scales import ColourScale, named_scale
 
 _COLOURS = ["#2c5f9e", "#8fc3dd", "#fee090", "#f0803c", "#a50026"]
 _MAX_UNITS = 40
@@ -38,8 +33,7 @@ _LAND_RATES = {
 _BUILT = ["built_start_km2", "built_end_km2"]
 
 
-def sdg_section(map_data: MapData, writer: FigureWriter) -> Section | None:
-    results = map_data.results
+def sdg_section(results: Results, writer: FigureWriter) -> Section | None:
     if not results.sdg_cells:
         return None
     whole = next(results.rows("sdg"))
@@ -50,8 +44,8 @@ def sdg_section(map_data: MapData, writer: FigureWriter) -> Section | None:
         tallies.setdefault(row["level"], []).append(row)
     *levels, cells = tallies
     pictures = [
-        _cell_map(map_data, writer, end, period, tallies[cells]),
-        *(_level_map(map_data, writer, end, period, level, tallies[level]) for level in levels),
+        _cell_map(results, writer, end, period, tallies[cells]),
+        *(_level_map(results, writer, end, period, level, tallies[level]) for level in levels),
     ]
     return Section(
         "sdg",
@@ -119,17 +113,16 @@ def _reasons(tally: Sequence[Row]) -> str:
 
 
 def _cell_map(
-    map_data: MapData, writer: FigureWriter, year: int, period: str, tally: Sequence[Row]
+    results: Results, writer: FigureWriter, year: int, period: str, tally: Sequence[Row]
 ) -> Picture:
-    results = map_data.results
     with rasterio.open(results.sdg_cells) as raster:
         size = raster.res[0]
-        frame = frame_of(results.grid, size * math.ceil(map_data.size / size))
+        frame = frame_of(results.grid, size * math.ceil(results.maps.size / size))
         # Classes have no mean, so a pixel of several cells shows one of them.
         classes = raster.read(raster.descriptions.index("class") + 1, out_shape=frame.shape)
     scale = _scale(f"by cell of {length(size)}", tally)
     return writer.write(
-        map_of_cells(map_data, year, CellValues(frame, classes - 1), scale, np.isnan(classes)),
+        map_of_cells(results.maps, year, CellValues(frame, classes - 1), scale, np.isnan(classes)),
         "sdg-cells",
         f"SDG 11.3.1 by cell, {period}",
         f"Growth estimated by {results.published}"
@@ -139,20 +132,19 @@ def _cell_map(
 
 
 def _level_map(
-    map_data: MapData,
+    results: Results,
     writer: FigureWriter,
     year: int,
     period: str,
     level: str,
     tally: Sequence[Row],
 ) -> Picture:
-    results = map_data.results
     tiers = results.censuses[year].counts.hierarchy.tiers
     tier = next(each for each in tiers if each.name == level)
     classes = np.array([value(row, "class") for row in results.rows("sdg", level=level)])
-    labels, scale = grouped(map_data.units(year), tier.of_unit), _scale(f"by {level}", tally)
+    labels, scale = grouped(results.maps.units(year), tier.of_unit), _scale(f"by {level}", tally)
     return writer.write(
-        map_of_labels(map_data, labels, classes - 1, np.isnan(classes), scale),
+        map_of_labels(results.maps, labels, classes - 1, np.isnan(classes), scale),
         f"sdg-level-{level}",
         f"SDG 11.3.1 by {level}, {period}",
         f"Summed from the grid of {results.published}",

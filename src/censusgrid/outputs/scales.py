@@ -10,7 +10,7 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
 from censusgrid.core.arrays import Floats, Ints
-from censusgrid.report.blocks import number, signed
+from censusgrid.outputs.wording import number, signed
 
 # Darker than any pale class of a diverging scale, for those who cannot tell it by hue.
 _MID_GREY = "#8c8c8c"

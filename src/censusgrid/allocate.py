@@ -14,6 +14,57 @@ from censusgrid.errors import BrokenPromiseError
 _SAMPLE_PER_UNIT = 24
 
 
+def correct(
+    partition: Partition,
+    zones: Zones,
+    densities: Windowed,
+    coarser: Windowed,
+    resolution: int,
+    windows: Sequence[int],
+) -> Lazy[int, Arrays]:
+    """Per window: `count` per piece, and the zones that were `unweighted`.
+
+    Without `densities` the density is uniform. Without `coarser` counts, this is a first step.
+    """
+
+    def within_coarser_cells(window: int) -> Arrays:
+        """Keep the count of each coarser cell within each zone, and so those of both."""
+        pieces = partition.pieces(window, resolution)
+        parents = partition.pieces(window, partition.grid.coarser(resolution))
+        keys = parents.cell * len(zones) + zones.of_unit[parents.unit]
+        _, group_of_parent = np.unique(keys, return_inverse=True)
+        totals = sum_by(group_of_parent, coarser[window]["count"])
+        group, bases = group_of_parent[pieces.parent], _bases(pieces, densities, window)
+        counts = share_out(totals, group, bases, [sum_by(group, basis) for basis in bases])
+        return {"count": counts.astype(np.float32), "unweighted": coarser[window]["unweighted"]}
+
+    if coarser:
+        return Lazy(within_coarser_cells, windows)
+    weights = unit_weights(densities) if densities else partition.unit_habitable
+    sums = [zones.sums(each) for each in (weights, partition.unit_habitable, partition.unit_area)]
+    unweighted = np.flatnonzero(sums[0] == 0)
+
+    def within_zones(window: int) -> Arrays:
+        pieces = partition.pieces(window, resolution)
+        zone = zones.of_unit[pieces.unit]
+        counts = share_out(zones.count, zone, _bases(pieces, densities, window), sums)
+        return {"count": counts.astype(np.float32), "unweighted": unweighted}
+
+    return Lazy(within_zones, windows)
+
+
+def share_out(
+    totals: Floats, group: Ints, bases: Sequence[Floats], sums: Sequence[Floats]
+) -> Floats:
+    """Split each group's total by the first of `bases` whose sum over the group is positive."""
+    counts, pending = np.zeros(len(group)), totals
+    for basis, basis_sums in zip(bases, sums, strict=True):
+        if (rate := ratio(pending, basis_sums)).any():
+            counts += basis * rate[group]
+        pending = np.where(basis_sums > 0, 0, pending)
+    return counts
+
+
 def weights_of(density: Floats, pieces: Pieces) -> Floats:
     return density.clip(0) * pieces.habitable
 
@@ -70,77 +121,6 @@ def weight_sample(densities: Windowed) -> tuple[Ints, Floats, Floats]:
         for name in ("sample.unit", "sample.rows")
     )
     return unit, rows[:, :2], rows[:, 2]
-
-
-def share_out(
-    totals: Floats, group: Ints, bases: Sequence[Floats], sums: Sequence[Floats]
-) -> Floats:
-    """Split each group's total by the first of `bases` whose sum over the group is positive."""
-    counts, pending = np.zeros(len(group)), totals
-    for basis, basis_sums in zip(bases, sums, strict=True):
-        if (rate := ratio(pending, basis_sums)).any():
-            counts += basis * rate[group]
-        pending = np.where(basis_sums > 0, 0, pending)
-    return counts
-
-
-def correct(
-    partition: Partition,
-    zones: Zones,
-    densities: Windowed,
-    coarser: Windowed,
-    resolution: int,
-    windows: Sequence[int],
-) -> Lazy[int, Arrays]:
-    """Per window: `count` per piece, and the zones that were `unweighted`.
-
-    Without `densities` the density is uniform. Without `coarser` counts, this is a first step.
-    """
-    if coarser:
-        return _to_parents(partition, zones, densities, coarser, resolution, windows)
-    return _to_zones(partition, zones, densities, resolution, windows)
-
-
-def _to_zones(
-    partition: Partition, zones: Zones, densities: Windowed, resolution: int, windows: Sequence[int]
-) -> Lazy[int, Arrays]:
-    weights = unit_weights(densities) if densities else partition.unit_habitable
-    sums = [zones.sums(each) for each in (weights, partition.unit_habitable, partition.unit_area)]
-    unweighted = np.flatnonzero(sums[0] == 0)
-
-    def of_window(window: int) -> Arrays:
-        pieces = partition.pieces(window, resolution)
-        zone = zones.of_unit[pieces.unit]
-        counts = share_out(zones.count, zone, _bases(pieces, densities, window), sums)
-        return {"count": counts.astype(np.float32), "unweighted": unweighted}
-
-    return Lazy(of_window, windows)
-
-
-def _to_parents(
-    partition: Partition,
-    zones: Zones,
-    densities: Windowed,
-    coarser: Windowed,
-    resolution: int,
-    windows: Sequence[int],
-) -> Lazy[int, Arrays]:
-    """Keep the count of each coarser cell within each zone, and so those of both."""
-
-    def of_window(window: int) -> Arrays:
-        pieces = partition.pieces(window, resolution)
-        parents = partition.pieces(window, partition.grid.coarser(resolution))
-        keys = parents.cell * len(zones) + zones.of_unit[parents.unit]
-        _, group_of_parent = np.unique(keys, return_inverse=True)
-        totals, group = (
-            sum_by(group_of_parent, coarser[window]["count"]),
-            group_of_parent[pieces.parent],
-        )
-        bases = _bases(pieces, densities, window)
-        counts = share_out(totals, group, bases, [sum_by(group, basis) for basis in bases])
-        return {"count": counts.astype(np.float32), "unweighted": coarser[window]["unweighted"]}
-
-    return Lazy(of_window, windows)
 
 
 def _bases(pieces: Pieces, densities: Windowed, window: int) -> list[Floats]:

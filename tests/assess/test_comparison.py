@@ -12,8 +12,8 @@ from builders.geodata import CRS, X, Y, box, north_up, write_features, write_ras
 from builders.runs import censusgrid_run, planned_jobs, rules_of, write_config
 from builders.studies import plan_of, prepare_settings, prepare_units
 
-from censusgrid.comparison.findings import Ours, compare
-from censusgrid.comparison.product import Product, contest_references, regrid_product
+from censusgrid.comparison.findings import StudyYear, compare
+from censusgrid.comparison.product import Product, pair_on_references, regrid_product
 from censusgrid.config.assessment import ComparedProduct
 from censusgrid.config.loading import load_study
 from censusgrid.validation.against_census import score_held_out
@@ -65,17 +65,20 @@ def compared(folder, settings, values, pixel=100, validated=True, window_cells=N
             "areal", 2020, year.partition, folds, [each[2020] for each in counts]
         )
     grids = {"areal": prepared.write("areal")[2020]}
-    ours = Ours(2020, year.census.known_counts().control, grids, folds, scores)
+    ours = StudyYear(2020, year.census.known_counts().control, grids, folds, scores)
     product = product_of(prepared, write_cells(folder / "product.tif", values, pixel), **keys)
     found, notes = compare("p", 2020, product, ours, prepared.study.reference, folder / "out", {})
-    contests = {
-        ("blurred" if each.blurred else each.ours.against, each.ours.resolution): pytest.approx(
-            (each.theirs["n"], each.ours.measures["mae"], each.theirs["mae"]), abs=1e-4
+    pairs = {
+        (
+            "blurred" if each.blurred else each.of_method.against,
+            each.of_method.resolution,
+        ): pytest.approx(
+            (each.of_product["n"], each.of_method.measures["mae"], each.of_product["mae"]), abs=1e-4
         )
-        for each in found.contests
+        for each in found.pairs
     }
-    assert all(each.theirs["n"] == each.ours.measures["n"] for each in found.contests)
-    return contests, {(e.resolution, e.rescaled): e for e in found.agreements}, "\n".join(notes)
+    assert all(each.of_product["n"] == each.of_method.measures["n"] for each in found.pairs)
+    return pairs, {(e.resolution, e.rescaled): e for e in found.agreements}, "\n".join(notes)
 
 
 def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
@@ -112,17 +115,17 @@ def test_a_run_gives_the_values_worked_out_by_hand(tmp_path, settings):
 
 
 def test_a_product_gains_nothing_from_the_hidden_counts(tmp_path, settings):
-    contests, _, _ = compared(tmp_path, settings, np.ones((2, 24)))
-    assert contests["census", 100] == (12, 10, 10)
-    assert contests["truth", 100] == (48, 5, 5)
-    assert {against for against, _ in contests} == {"census", "truth"}
+    pairs, _, _ = compared(tmp_path, settings, np.ones((2, 24)))
+    assert pairs["census", 100] == (12, 10, 10)
+    assert pairs["truth", 100] == (48, 5, 5)
+    assert {against for against, _ in pairs} == {"census", "truth"}
 
 
 def test_under_control_the_product_gets_only_the_totals_that_the_grid_keeps(tmp_path, settings):
     pd.DataFrame({"pair": range(6), "people": 40}).to_csv(tmp_path / "pairs.csv")
     settings["census"]["levels"][0]["counts"] = {"path": "pairs.csv", "value": "people"}
-    contests, _, _ = compared(tmp_path, settings | {"control": "pair"}, cells_of([52, 28] * 6))
-    assert contests["truth", 200] == (12, 10, 4)
+    pairs, _, _ = compared(tmp_path, settings | {"control": "pair"}, cells_of([52, 28] * 6))
+    assert pairs["truth", 200] == (12, 10, 4)
 
 
 @pytest.mark.parametrize("cropped", [False, True])
@@ -131,9 +134,9 @@ def test_both_sides_lose_the_land_that_the_product_misses(tmp_path, settings, cr
     values = cells_of([52, 28] * 6)
     values[:, 14:] = np.nan
     values = values[:, :14] if cropped else values
-    contests, agreements, notes = compared(tmp_path, settings, values, window_cells=4, gaps=gaps)
-    assert contests["census", 100] == (6, 10, 4)
-    assert contests["truth", 200] == (7, 0, 0)
+    pairs, agreements, notes = compared(tmp_path, settings, values, window_cells=4, gaps=gaps)
+    assert pairs["census", 100] == (6, 10, 4)
+    assert pairs["truth", 200] == (7, 0, 0)
     assert agreements[100, False].measures["n"] == agreements[100, True].measures["n"] == 28
     assert "6 of the 12 hidden zones" in notes
 
@@ -143,20 +146,20 @@ def test_a_merged_zone_with_a_gap_is_rescaled_for_both_sides(tmp_path, settings)
     units = [box(left, 0, left + 200, 200) for left in range(0, 4800, 200)]
     columns = {"unit": range(24), "pair": np.arange(24) // 4, "people": PEOPLE * 2}
     write_features(tmp_path / "units.gpkg", units, columns)
-    contests, _, _ = compared(tmp_path, settings, cells_of([3, 2, 2, np.nan] * 6))
-    assert contests["census", 100] == (18, 80 / 9, 20 / 3)
+    pairs, _, _ = compared(tmp_path, settings, cells_of([3, 2, 2, np.nan] * 6))
+    assert pairs["census", 100] == (18, 80 / 9, 20 / 3)
 
 
 def test_gaps_are_empty_land_only_where_that_is_stated_or_masked(tmp_path, settings):
     values = cells_of([52, 28] * 6) * [[2], [np.nan]]
-    contests, _, notes = compared(tmp_path, settings, values)
-    assert not contests
+    pairs, _, notes = compared(tmp_path, settings, values)
+    assert not pairs
     assert "`gaps: empty`" in notes
-    contests, _, _ = compared(tmp_path, settings, values, gaps="empty")
-    assert (contests["census", 100], contests["truth", 100]) == ((12, 10, 4), (48, 5, 0))
+    pairs, _, _ = compared(tmp_path, settings, values, gaps="empty")
+    assert (pairs["census", 100], pairs["truth", 100]) == ((12, 10, 4), (48, 5, 0))
     write_features(tmp_path / "lake.gpkg", [box(0, 0, 2400, 100)])
-    contests, _, _ = compared(tmp_path, settings | {"mask": {"path": "lake.gpkg"}}, values)
-    assert contests["census", 100] == (12, 10, 4)
+    pairs, _, _ = compared(tmp_path, settings | {"mask": {"path": "lake.gpkg"}}, values)
+    assert pairs["census", 100] == (12, 10, 4)
 
 
 def test_polygons_of_a_reference_that_the_product_misses_are_left_out(tmp_path, settings):
@@ -166,8 +169,8 @@ def test_polygons_of_a_reference_that_the_product_misses_are_left_out(tmp_path, 
     write_features(tmp_path / "halves.gpkg", halves, {"id": range(4), "people": [0, 30, 0, 10]})
     keys = {"boundaries": "halves.gpkg", "id": "id", "counts": {"value": "people"}}
     settings["reference"] = {"truth": {"kind": "units", **keys}}
-    contests, _, _ = compared(tmp_path, settings, np.ones((2, 8)) * [[2], [1]])
-    assert contests["truth", 100] == (2, 15, 10)
+    pairs, _, _ = compared(tmp_path, settings, np.ones((2, 8)) * [[2], [1]])
+    assert pairs["truth", 100] == (2, 15, 10)
 
 
 def test_a_product_off_the_lattice_meets_our_grid_on_its_own_pixels(tmp_path, settings):
@@ -178,14 +181,14 @@ def test_a_product_off_the_lattice_meets_our_grid_on_its_own_pixels(tmp_path, se
     path = write_raster(tmp_path / "p.tif", values, north_up(X - 100, Y + 200, 200))
     kept = prepared.years[2020].census.known_counts().control
     grids, references = {"areal": prepared.write("areal")[2020]}, prepared.study.reference
-    found = contest_references(product_of(prepared, path), kept, references, 2020, grids, tmp_path)
-    errors = {each.blurred: each.ours.measures["mae"] for each in found}
+    found = pair_on_references(product_of(prepared, path), kept, references, 2020, grids, tmp_path)
+    errors = {each.blurred: each.of_method.measures["mae"] for each in found}
     assert errors == pytest.approx({False: 0, True: (10 * 10 + 2 * 5) / 12}, abs=1e-5)
 
 
 def test_without_validation_the_census_gives_no_score(tmp_path, settings):
-    contests, _, notes = compared(tmp_path, settings, cells_of(PEOPLE), validated=False)
-    assert {against for against, _ in contests} == {"truth"}
+    pairs, _, notes = compared(tmp_path, settings, cells_of(PEOPLE), validated=False)
+    assert {against for against, _ in pairs} == {"truth"}
     assert "not validated" in notes
 
 
@@ -197,8 +200,8 @@ def test_cells_finer_than_the_product_are_not_compared(tmp_path, settings):
 
 
 def test_a_product_coarser_than_any_grid_is_scored_on_the_census_alone(tmp_path, settings):
-    contests, agreements, notes = compared(tmp_path, settings, np.ones((1, 6)), pixel=400)
-    assert set(contests) == {("census", 200), ("census", 100)}
+    pairs, agreements, notes = compared(tmp_path, settings, np.ones((1, 6)), pixel=400)
+    assert set(pairs) == {("census", 200), ("census", 100)}
     assert not agreements
     assert "coarser than any grid" in notes
 

@@ -5,6 +5,7 @@ import html
 import json
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
@@ -136,7 +137,8 @@ def members_with(root, town, **changes):
     """Of all that the run wrote, under other settings."""
     portable = Portable(load_study(write_config(town.folder, town.settings), changes))
     results = root / "run/results"
-    return members_of(results, [results], portable.settings(), False, portable.private_words())
+    files = filter(Path.is_file, results.rglob("*"))
+    return members_of(results, files, portable.settings(), False, portable.private_words())
 
 
 @pytest.mark.parametrize(

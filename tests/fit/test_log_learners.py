@@ -22,7 +22,7 @@ from censusgrid.config.study import Study
 from censusgrid.methods.boosting import BoostedTrees
 from censusgrid.methods.findings import with_gain
 from censusgrid.methods.learners import cubist, fitting
-from censusgrid.methods.learners.fitting import Crossed, log_density, score, stacked
+from censusgrid.methods.learners.fitting import CrossValidated, log_density, score, stacked
 from censusgrid.methods.task import Task
 from censusgrid.outputs import tables
 from censusgrid.steps.preparing import Counts
@@ -110,7 +110,9 @@ class OnColumn:
 def test_the_stack_regresses_on_out_of_fold_estimates(negative):
     x, y = sample(60)
     x, split = np.float64(x), PredefinedSplit(np.arange(60) % 3)
-    learners = [Crossed.of(lambda *data, at=at: OnColumn(at, *data), x, y, TASK) for at in range(4)]
+    learners = [
+        CrossValidated.of(lambda *data, at=at: OnColumn(at, *data), x, y, TASK) for at in range(4)
+    ]
     stack, plane = stacked(learners, x, y, negative)
 
     estimates = np.column_stack(

@@ -12,7 +12,6 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from censusgrid.bundle import descriptions
-from censusgrid.bundle.descriptions import style, versions
 from censusgrid.config.outputs import Publication
 from censusgrid.core.files import replacing
 from censusgrid.io.contents import FILE_NAME, Contents
@@ -40,35 +39,27 @@ def members_of(
 
     Those that may not be passed on are left out. `settings` and `private_words` are `Portable`'s.
     """
-    found = {
-        file.relative_to(results).as_posix(): file
-        for path in map(Path, files)
-        for file in [path, *path.rglob("[!.]*")]
-        if file.is_file()
-    }
+    found = {Path(file).relative_to(results).as_posix(): Path(file) for file in files}
     contents = Contents.load(results / FILE_NAME)
     publication = Publication(**settings["publication"])
     members = for_others(found, settings, private_words or {})
-    members |= _styles(results, contents)
+    members |= descriptions.styles(contents, results)
     members |= descriptions.catalogue(contents, publication, results)
     with (results / "tables/inputs.csv").open(encoding="utf-8", newline="") as inputs:
         checksums = {row["url"]: row["sha256"] for row in csv.DictReader(inputs)}
-    members |= {"config.yaml": descriptions.config(settings, checksums), "versions.txt": versions()}
+    members["config.yaml"] = descriptions.config(settings, checksums)
+    members["versions.txt"] = descriptions.versions()
     members["README.md"] = descriptions.readme(
         contents, publication, [*members, CHECKSUMS], simulated
     )
     return members
 
 
-def _styles(results: Path, contents: Contents) -> dict[str, str]:
-    """Years and methods share their classes, so that their maps can be compared."""
-    styles = {}
-    for size in contents.resolutions:
-        published = (contents.grid(contents.methods[0], year, size) for year in contents.years)
-        text = style((results / name for name in published), contents.variable["unit"])
-        for method, year in product(contents.methods, contents.years):
-            styles[contents.grid(method, year, size).removesuffix(".tif") + ".qml"] = text
-    return styles
+def write_archive(members: Mapping[str, Path | str], path: str | Path) -> None:
+    """Each member is a file or a text."""
+    with replacing(path) as draft, ZipFile(draft, "w") as archive:
+        sums = [f"{_add(archive, name, members[name])}  {name}\n" for name in sorted(members)]
+        _add(archive, CHECKSUMS, "".join(sums))
 
 
 def for_others(
@@ -133,13 +124,6 @@ def _reworded(text: str, words: Mapping[str, str]) -> str:
 
 def _text(path: Path) -> str:
     return path.read_bytes().decode()
-
-
-def write_archive(members: Mapping[str, Path | str], path: str | Path) -> None:
-    """Each member is a file or a text."""
-    with replacing(path) as draft, ZipFile(draft, "w") as archive:
-        sums = [f"{_add(archive, name, members[name])}  {name}\n" for name in sorted(members)]
-        _add(archive, CHECKSUMS, "".join(sums))
 
 
 def _add(archive: ZipFile, name: str, content: Path | str) -> str:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from importlib import metadata
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -163,7 +163,18 @@ def _packages() -> dict[str, str]:
     return found
 
 
-def style(grids: Iterable[Path], unit: str) -> str:
+def styles(contents: Contents, results: Path) -> dict[str, str]:
+    """Years and methods share their classes, so that their maps can be compared."""
+    by_name = {}
+    for size in contents.resolutions:
+        published = (contents.grid(contents.methods[0], year, size) for year in contents.years)
+        text = _style((results / name for name in published), contents.variable["unit"])
+        for method, year in product(contents.methods, contents.years):
+            by_name[contents.grid(method, year, size).removesuffix(".tif") + ".qml"] = text
+    return by_name
+
+
+def _style(grids: Iterable[Path], unit: str) -> str:
     """In the report's colours, with classes that suit all these grids of one resolution."""
     scale = density_scale(f"{unit} per cell", np.concatenate(list(map(_sample, grids))))
     edges = scale.labels()

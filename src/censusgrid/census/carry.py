@@ -8,7 +8,7 @@ import shapely
 from censusgrid.census.boundaries import SLIVER_SHARE
 from censusgrid.census.cutting import cut
 from censusgrid.census.interpolation import OnUnits
-from censusgrid.census.pieces import Partition, Pieces
+from censusgrid.census.pieces import Partition
 from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import YearCounts
 from censusgrid.core.arrays import Arrays, Floats, Ints, ratio, sum_by
@@ -99,8 +99,8 @@ def _people_in_overlaps(
     def of_window(window: int) -> Arrays:
         pieces, later = source.partition.pieces(window), target.partition.pieces(window)
         people, parts = counts[window]["count"], cut(overlay, pieces.frame)
-        here = _find(pieces, parts["cell"], old[parts["unit"]])
-        there = _find(later, parts["cell"], new[parts["unit"]])
+        here = pieces.find(parts["cell"], old[parts["unit"]])
+        there = later.find(parts["cell"], new[parts["unit"]])
         real = (here >= 0) & (there >= 0)
         here, there, share = here[real], there[real], parts["share"][real].astype(float)
 
@@ -119,11 +119,3 @@ def _people_in_overlaps(
 
     sums = list(in_order(of_window, source.partition.grid.windows, threads))
     return gather(sums, "overlaps", len(old)), gather(sums, "units", source.census.hierarchy.units)
-
-
-def _find(pieces: Pieces, cell: Ints, unit: Ints) -> Ints:
-    """The index of each piece; -1 for a speck that rounding left out of `pieces`."""
-    units = max(pieces.unit.max(initial=0), unit.max(initial=0)) + 1
-    keys, wanted = pieces.cell * units + pieces.unit, cell.astype(np.int64) * units + unit
-    at = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, -1)[at] == wanted, at, -1)

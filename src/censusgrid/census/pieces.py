@@ -52,10 +52,11 @@ class Pieces:
         return self.frame.left + (column + 0.5) * size, self.frame.top - (row + 0.5) * size
 
     def find(self, cell: Ints, unit: Ints) -> Ints:
-        """The piece of each cell and unit, or -1."""
-        own, wanted = self.cell << 32 | self.unit, cell.astype(np.int64) << 32 | unit
-        place = np.searchsorted(own, wanted).clip(max=len(own) - 1)
-        return np.where(own[place] == wanted, place, -1)
+        """The index of each piece; -1 for a speck that rounding left where the unit has none."""
+        units = max(self.unit.max(initial=0), unit.max(initial=0)) + 1
+        keys, wanted = self.cell * units + self.unit, cell.astype(np.int64) * units + unit
+        at = np.searchsorted(keys, wanted)
+        return np.where(np.append(keys, -1)[at] == wanted, at, -1)
 
     def per_cell(self, values: Floats) -> Floats:
         """Sums for every cell of the frame, flat."""

@@ -10,11 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from censusgrid.census.zones import Zones
-from censusgrid.comparison.product import Contest, Product, contest_held_out, contest_references
+from censusgrid.comparison.product import (
+    Product,
+    ScorePair,
+    pair_on_hidden_zones,
+    pair_on_references,
+)
 from censusgrid.config.assessment import Reference
 from censusgrid.config.methods import TrainingGrid
 from censusgrid.core.arrays import Floats, ratio
-from censusgrid.core.files import put_in_place, scratch_beside
+from censusgrid.core.files import replacing
 from censusgrid.core.scores import Errors, Score
 from censusgrid.core.threads import Lazy
 from censusgrid.io.cog import remove_outdated, writing_cog
@@ -32,7 +37,7 @@ _LABELS = ["product", "product_year", "method", "year", "resolution"]
 
 
 @dataclass(frozen=True)
-class Ours:
+class StudyYear:
     """What the study made for one year."""
 
     year: int
@@ -63,7 +68,7 @@ class Comparison:
     product_year: int | None
     method: str
     year: int
-    contests: list[Contest]
+    pairs: list[ScorePair]
     agreements: list[Agreement]
 
 
@@ -71,30 +76,37 @@ def compare(
     name: str,
     product_year: int | None,
     product: Product,
-    ours: Ours,
+    study: StudyYear,
     references: Mapping[str, Reference],
     differences: Path,
     tags: Mapping[str, object],
     threads: int = 1,
 ) -> tuple[Comparison, list[str]]:
-    method, year, kept = next(iter(ours.grids)), ours.year, ours.kept
+    method, year, kept = next(iter(study.grids)), study.year, study.kept
     tags = {"method": method, "year": year, "product": name, **tags}
-    agreements = write_differences(product, kept, ours.grids[method], differences, tags, threads)
-    held_out = [each for each in ours.scores if each.protocol == "held_out"]
-    contests = []
-    if ours.folds and held_out:
-        contests = contest_held_out(product, ours.folds, held_out, threads)
+    agreements = write_differences(product, kept, study.grids[method], differences, tags, threads)
+    held_out = [each for each in study.scores if each.protocol == "held_out"]
+    pairs = []
+    if study.folds and held_out:
+        pairs = pair_on_hidden_zones(product, study.folds, held_out, threads)
     notes = [*_year_notes(product_year, year), *_coverage_notes(product, kept)]
     if (kind := tags.get("counts", "census")) == "census":
-        notes += _held_out_notes(method, ours, held_out, contests)
+        notes += _held_out_notes(method, study, held_out, pairs)
     else:
         notes.append(f"not scored on the census, since the counts of {year} are {kind}")
 
-    contests += contest_references(
-        product, kept, references, year, ours.grids, differences.parent, threads, ours.training_grid
+    pairs += pair_on_references(
+        product,
+        kept,
+        references,
+        year,
+        study.grids,
+        differences.parent,
+        threads,
+        study.training_grid,
     )
-    scored_on = {each.ours.against for each in contests if each.ours.protocol == "reference"}
-    if any(each.blurred for each in contests):
+    scored_on = {each.of_method.against for each in pairs if each.of_method.protocol == "reference"}
+    if any(each.blurred for each in pairs):
         notes.append(
             "its pixels are not the grid's cells, which blurs it. The rows `reference_blurred` "
             "put our grid through the same pixels"
@@ -111,7 +123,81 @@ def compare(
         for each in references
         if each not in scored_on
     ]
-    return Comparison(name, product_year, method, year, contests, agreements), notes
+    return Comparison(name, product_year, method, year, pairs, agreements), notes
+
+
+def comparison(comparisons: Iterable[Comparison]) -> Table:
+    figures = ["of_product", "of_method", "improvement", "pct_improvement"]
+    yield [*_LABELS, "protocol", "against", "unit_km2", "n", "measure", *figures]
+    for each in comparisons:
+        for pair in each.pairs:
+            ours = pair.of_method
+            labels = [each.product, each.product_year, ours.method, ours.year, ours.resolution]
+            labels += ["reference_blurred" if pair.blurred else ours.protocol, ours.against]
+            for measure in _MEASURES:
+                gain = _gain(measure, pair.of_product[measure], ours.measures[measure])
+                units = rounded(ours.unit_km2), ours.measures["n"]
+                yield [*labels, *units, measure, *map(rounded, gain)]
+
+
+def agreement(comparisons: Iterable[Comparison]) -> Table:
+    yield [*_LABELS, "rescaled", "grid_total", "product_total", "n", *_MEASURES]
+    for each in comparisons:
+        for row in each.agreements:
+            labels = [each.product, each.product_year, each.method, each.year, row.resolution]
+            measures = (rounded(row.measures[name]) for name in ["n", *_MEASURES])
+            totals = round(row.grid_total, 3), round(row.product_total, 3)
+            yield [*labels, row.rescaled, *totals, *measures]
+
+
+def write_differences(
+    product: Product,
+    kept: Zones,
+    grids: Mapping[int, str | Path],
+    folder: Path,
+    tags: Mapping[str, object],
+    threads: int = 1,
+) -> list[Agreement]:
+    """A raster in `folder` for each resolution at which some cell can be compared."""
+    partition, grid, sizes = product.partition, product.partition.grid, product.sizes
+    versions = [product.as_published(kept), product.rescaled(kept)]
+
+    def of_window(window: int) -> dict[int, list[Floats]]:
+        theirs, cells = [each.cells(window) for each in versions], {}
+        for size in sizes:
+            pieces = partition.pieces(window, size)
+            ours = read_frame(grids[size], pieces.frame, [1])[0]
+            cells[size] = [np.where(whole_cells(pieces), ours, np.nan), *(e[size] for e in theirs)]
+        return cells
+
+    errors: dict[tuple[int, bool], Errors] = defaultdict(Errors)
+    totals: dict[tuple[int, bool], Floats] = defaultdict(lambda: np.zeros(2))
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {size: folder / f"{size}m.tif" for size in sizes}
+    with ExitStack() as stack:
+        drafts = {size: stack.enter_context(replacing(path)) for size, path in paths.items()}
+        rasters = {
+            size: stack.enter_context(writing_cog(draft, grid, size, BANDS, tags, threads))
+            for size, draft in drafts.items()
+        }
+        for window, cells in Lazy(of_window, grid.windows if sizes else []).stream(threads):
+            for size, (ours, published, rescaled) in cells.items():
+                percent = ratio(100 * (ours - published), published, otherwise=np.nan)
+                # A product's tiniest values would take a percentage beyond float32.
+                bands = np.stack([ours - published, percent.clip(max=1e30), ours - rescaled])
+                write_frame(rasters[size], grid.frame(window, size), bands)
+                for is_rescaled, theirs in ((False, published), (True, rescaled)):
+                    pair = np.stack([ours, theirs])[:, np.isfinite(ours + theirs)]
+                    errors[size, is_rescaled].add(*pair)
+                    totals[size, is_rescaled] += pair.sum(axis=1)
+
+    found = [
+        Agreement(*key, float(sums[0]), float(sums[1]), measures)
+        for key, sums in totals.items()
+        if (measures := errors[key].measures())["n"]
+    ]
+    remove_outdated(folder, [paths[each.resolution] for each in found])
+    return found
 
 
 def _year_notes(product_year: int | None, year: int) -> Iterator[str]:
@@ -142,93 +228,16 @@ def _coverage_notes(product: Product, kept: Zones) -> Iterator[str]:
 
 
 def _held_out_notes(
-    method: str, ours: Ours, held_out: Sequence[Score], contests: Sequence[Contest]
+    method: str, study: StudyYear, held_out: Sequence[Score], pairs: Sequence[ScorePair]
 ) -> Iterator[str]:
-    if ours.folds and not held_out:
+    if study.folds and not held_out:
         yield "not scored on the census, since too few units have counts that could be hidden"
     elif method not in {each.method for each in held_out}:
         yield f"not scored on the census beside {method}, since that is not validated"
-    elif not contests:
+    elif not pairs:
         yield "not scored on the census, since it covers no two zones that were hidden together"
-    elif (used := contests[0].ours.measures["n"]) < (hidden := held_out[0].measures["n"]):
+    elif (used := pairs[0].of_method.measures["n"]) < (hidden := held_out[0].measures["n"]):
         yield f"both sides are scored on {used:,} of the {hidden:,} hidden zones"
-
-
-def write_differences(
-    product: Product,
-    kept: Zones,
-    grids: Mapping[int, str | Path],
-    folder: Path,
-    tags: Mapping[str, object],
-    threads: int = 1,
-) -> list[Agreement]:
-    """A raster in `folder` for each resolution at which some cell can be compared."""
-    partition, grid, sizes = product.partition, product.partition.grid, product.sizes
-    versions = [product.as_published(kept), product.rescaled(kept)]
-
-    def of_window(window: int) -> dict[int, list[Floats]]:
-        theirs, cells = [each.cells(window) for each in versions], {}
-        for size in sizes:
-            pieces = partition.pieces(window, size)
-            ours = read_frame(grids[size], pieces.frame, [1])[0]
-            cells[size] = [np.where(whole_cells(pieces), ours, np.nan), *(e[size] for e in theirs)]
-        return cells
-
-    errors: dict[tuple[int, bool], Errors] = defaultdict(Errors)
-    totals: dict[tuple[int, bool], Floats] = defaultdict(lambda: np.zeros(2))
-    paths = {size: folder / f"{size}m.tif" for size in sizes}
-    folder.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as files, ExitStack() as writers:
-        drafts = {size: files.enter_context(scratch_beside(paths[size], "draft")) for size in sizes}
-        rasters = {
-            size: writers.enter_context(writing_cog(draft, grid, size, BANDS, tags, threads))
-            for size, draft in drafts.items()
-        }
-        for window, cells in Lazy(of_window, grid.windows if sizes else []).stream(threads):
-            for size, (ours, published, rescaled) in cells.items():
-                percent = ratio(100 * (ours - published), published, otherwise=np.nan)
-                # A product's tiniest values would take a percentage beyond float32.
-                bands = np.stack([ours - published, percent.clip(max=1e30), ours - rescaled])
-                write_frame(rasters[size], grid.frame(window, size), bands)
-                for is_rescaled, theirs in ((False, published), (True, rescaled)):
-                    pair = np.stack([ours, theirs])[:, np.isfinite(ours + theirs)]
-                    errors[size, is_rescaled].add(*pair)
-                    totals[size, is_rescaled] += pair.sum(axis=1)
-        writers.close()
-
-        found = [
-            Agreement(*key, float(sums[0]), float(sums[1]), errors[key].measures())
-            for key, sums in totals.items()
-        ]
-        found = [each for each in found if each.measures["n"]]
-        remove_outdated(folder)
-        for size in {each.resolution for each in found}:
-            put_in_place(drafts[size], paths[size])
-    return found
-
-
-def comparison(comparisons: Iterable["Comparison"]) -> Table:
-    figures = ["of_product", "of_method", "improvement", "pct_improvement"]
-    yield [*_LABELS, "protocol", "against", "unit_km2", "n", "measure", *figures]
-    for each in comparisons:
-        for contest in each.contests:
-            ours = contest.ours
-            labels = [each.product, each.product_year, ours.method, ours.year, ours.resolution]
-            labels += ["reference_blurred" if contest.blurred else ours.protocol, ours.against]
-            for measure in _MEASURES:
-                gain = _gain(measure, contest.theirs[measure], ours.measures[measure])
-                units = rounded(ours.unit_km2), ours.measures["n"]
-                yield [*labels, *units, measure, *map(rounded, gain)]
-
-
-def agreement(comparisons: Iterable["Comparison"]) -> Table:
-    yield [*_LABELS, "rescaled", "grid_total", "product_total", "n", *_MEASURES]
-    for each in comparisons:
-        for row in each.agreements:
-            labels = [each.product, each.product_year, each.method, each.year, row.resolution]
-            measures = (rounded(row.measures[name]) for name in ["n", *_MEASURES])
-            totals = round(row.grid_total, 3), round(row.product_total, 3)
-            yield [*labels, row.rescaled, *totals, *measures]
 
 
 def _gain(measure: str, theirs: float, ours: float) -> tuple[float, ...]:

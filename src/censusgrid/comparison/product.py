@@ -90,12 +90,12 @@ class Product:
         allowed = _ZONE_GAP * zones.sums(self.partition.unit_habitable)
         return self.reaches(zones) & (zones.sums(self.unit_unknown) <= allowed)
 
-    def as_published(self, zones: Zones) -> "Counts":
+    def as_published(self, zones: Zones) -> "ProductCounts":
         """A zone without any data lies beyond the product, even if its gaps are empty land."""
         known = self.reaches(zones)[zones.of_unit]
-        return Counts(self, known, lambda window: self.store[window]["count"])
+        return ProductCounts(self, known, lambda window: self.store[window]["count"])
 
-    def rescaled(self, zones: Zones) -> "Counts":
+    def rescaled(self, zones: Zones) -> "ProductCounts":
         """A zone that the product leaves empty, or does not cover, is spread by area."""
         partition, known = self.partition, self.covers(zones)[zones.of_unit]
         per_unit = [self.unit_count * known, partition.unit_habitable, partition.unit_area]
@@ -107,11 +107,11 @@ class Product:
             bases = [weights, pieces.habitable, pieces.area]
             return share_out(zones.count, zones.of_unit[pieces.unit], bases, sums)
 
-        return Counts(self, known, of_window)
+        return ProductCounts(self, known, of_window)
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Mapping[int, Arrays]):
+class ProductCounts(Mapping[int, Arrays]):
     """Like a method's counts per piece, but worked out on demand."""
 
     product: Product
@@ -182,17 +182,18 @@ def regrid_product(spec: ComparedProduct, partition: Partition) -> Lazy[int, Arr
 
 
 @dataclass(frozen=True)
-class Contest:
-    ours: Score
-    theirs: dict[str, float]
-    """The product's measures on the same units."""
+class ScorePair:
+    """A method and the product, scored on the same counts."""
+
+    of_method: Score
+    of_product: dict[str, float]
     blurred: bool = False
     """Whether our grid was first passed through the product's pixels."""
 
 
-def contest_held_out(
+def pair_on_hidden_zones(
     product: Product, folds: Folds, scores: Sequence[Score], threads: int = 1
-) -> list[Contest]:
+) -> list[ScorePair]:
     """`scores` are the methods' held-out ones. Empty if no hidden zones are covered."""
     partition, zones = product.partition, folds.known_counts.training
     covered = product.covers(zones)
@@ -221,7 +222,7 @@ def contest_held_out(
 
     km2 = float(np.median(zones.sums(partition.unit_area)[scored]))
     return [
-        Contest(
+        ScorePair(
             replace(score, unit_km2=km2, measures=measures(score.estimates), estimates=None),
             measures(theirs[score.resolution]),
         )
@@ -230,7 +231,7 @@ def contest_held_out(
     ]
 
 
-def contest_references(
+def pair_on_references(
     product: Product,
     kept: Zones,
     references: Mapping[str, Reference],
@@ -239,11 +240,11 @@ def contest_references(
     scratch: Path,
     threads: int = 1,
     training_grid: TrainingGrid | None = None,
-) -> list[Contest]:
+) -> list[ScorePair]:
     """The product is rescaled to the zones that the grids have `kept`."""
     if not references:
         return []
-    grid, published, contests = product.partition.grid, next(iter(grids)), []
+    grid, published, pairs = product.partition.grid, next(iter(grids)), []
 
     def blurred(window: int) -> dict[int, Floats]:
         finest, knots = grids[published][grid.finest], product.store[window]["pixel_knots"]
@@ -252,22 +253,22 @@ def contest_references(
     made = {_PRODUCT: product.rescaled(kept).cells} | ({_BLURRED: blurred} if product.sizes else {})
     left_out = {UNTAUGHT: untaught(training_grid, product.partition)} if training_grid else {}
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        rivals = dict(grids)
+        scored = dict(grids)
         for key, cells in {**made, **left_out}.items():
-            rivals[key] = write_scratch(cells, grid, Path(folder) / key, threads)
+            scored[key] = write_scratch(cells, grid, Path(folder) / key, threads)
         for name, spec in references.items():
             scores = {
                 (each.method, each.resolution): each
-                for each in score_on_reference(name, spec, year, product.partition, rivals)
+                for each in score_on_reference(name, spec, year, product.partition, scored)
                 if each.measures["n"] and (spec.kind == "units" or each.resolution in product.sizes)
             }
             for (method, size), score in scores.items():
                 theirs = scores[_PRODUCT, size].measures
                 if method in grids:
-                    contests.append(Contest(score, theirs))
+                    pairs.append(ScorePair(score, theirs))
                 elif method == _BLURRED and _differ(score, scores[published, size]):
-                    contests.append(Contest(replace(score, method=published), theirs, blurred=True))
-    return contests
+                    pairs.append(ScorePair(replace(score, method=published), theirs, blurred=True))
+    return pairs
 
 
 def _differ(one: Score, other: Score) -> bool:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rasterio.transform import Affine
 from rasterio.warp import Resampling, reproject
 
+from censusgrid.core.arrays import block_sum
 from censusgrid.core.grid import Frame
 from censusgrid.demo import observations
 from censusgrid.demo.landscape import (
@@ -27,7 +28,6 @@ from censusgrid.demo.landscape import (
     touched_by,
     with_sexes,
 )
-from censusgrid.demo.observations import spread_by_cover
 from censusgrid.io.geotiff import writing
 
 LON_LAT = "EPSG:4326"
@@ -95,7 +95,8 @@ def write_city(folder: Path, seed: int = 0) -> None:
         town = simulate_settlement(rng, land, year)
         streets = with_sexes(for_sexes, simulate_streets(rng, town.people, street_count))
         write_census(folder, streets)
-        product = spread_by_cover(streets, _write_covariates(folder, rng, land, town, year))
+        cover = _write_covariates(folder, rng, land, town, year)
+        product = observations.spread_by_cover(streets, cover)
         write_warped(folder / f"product_{year}.tif", product, MOLLWEIDE, 100, Resampling.sum)
         _write_truth(folder / f"truth_{year}.tif", town, streets)
         if year == 2010:
@@ -202,9 +203,7 @@ def write_warped(
 
 
 def write_summed(path: Path, surface: Surface, resolution: int) -> None:
-    factor = resolution // CELL
-    height, width = surface.shape
-    sums = surface.reshape(height // factor, factor, width // factor, factor).sum(axis=(1, 3))
+    sums = block_sum(surface, resolution // CELL)
     write_raster(path, sums, Affine(resolution, 0, TRANSFORM.c, 0, -resolution, TRANSFORM.f))
 
 

@@ -53,7 +53,8 @@ def add_residuals(
     elif "residual" in next(iter(trend.values())):
         surface, variogram = _from_cells(partition.grid, trend, resolution, model)
     else:
-        surface, variogram, join = _from_ratios(partition, known_counts, trend), None, np.multiply
+        field = RatioField(partition, known_counts.training, trend)
+        surface, variogram, join = lambda _, pieces: field.factor(pieces), None, np.multiply
 
     def of_window(window: int) -> Arrays:
         pieces = partition.pieces(window, resolution)
@@ -61,11 +62,6 @@ def add_residuals(
         return with_unit_weights({"density": density.astype(np.float32)}, pieces)
 
     return Kriged(of_window, windows, variogram)
-
-
-def _from_ratios(partition: Partition, known_counts: KnownCounts, trend: Windowed) -> Surface:
-    field = RatioField(partition, known_counts.training, trend)
-    return lambda _, pieces: field.factor(pieces)
 
 
 def _from_zones(
@@ -98,9 +94,7 @@ def _from_cells(
             if near in trend:
                 other = grid.frame(near, coarser)
                 residuals[frame.overlap(other)] = trend[near]["residual"][other.overlap(frame)]
-        return krige_nested(residuals, coarser // resolution, coarser, variogram).ravel()[
-            pieces.cell
-        ]
+        return krige_nested(residuals, coarser // resolution, coarser, variogram).take(pieces.cell)
 
     return surface, variogram
 

@@ -79,10 +79,8 @@ class Mesh:
 
         def of_window(window: int) -> tuple[Ints, Ints, Floats, Floats]:
             pieces = partition.pieces(window)
-            zone, cell = (
-                zones.of_unit[pieces.unit],
-                lattice.cell_of(*places(partition.grid, pieces)),
-            )
+            zone = zones.of_unit[pieces.unit]
+            cell = lattice.cell_of(*_rows_and_columns(partition.grid, pieces))
             part = cls.merged(lattice, zone, cell, pieces.area, pieces.habitable)
             return part.zone, part.cell, part.area, part.habitable
 
@@ -128,7 +126,7 @@ class Surface:
 
     def predict(self, evidence: Evidence, window: int) -> Arrays:
         pieces = evidence.partition.pieces(window)
-        row, column = places(evidence.partition.grid, pieces)
+        row, column = _rows_and_columns(evidence.partition.grid, pieces)
         zone = evidence.known_counts.training.of_unit[pieces.unit]
         return {"density": self.at(row + 0.5, column + 0.5, zone)}
 
@@ -159,17 +157,16 @@ def _fit_year(evidence: Evidence, max_cells: int, threads: int) -> Surface:
     edge = math.ceil(math.sqrt(grid.extent().cells / max_cells))
     mesh, zone_of_part = _split_by_island(Mesh.of(evidence.partition, zones, edge, threads))
     habitable = sum_by(mesh.zone, mesh.habitable)
-    count = zones.count[zone_of_part] * ratio(
-        habitable, sum_by(zone_of_part, habitable)[zone_of_part]
-    )
+    share = ratio(habitable, sum_by(zone_of_part, habitable)[zone_of_part])
+    count = zones.count[zone_of_part] * share
     return Surface.of(replace(mesh, zone=zone_of_part[mesh.zone]), _solve(grid, mesh, count))
 
 
 def _split_by_island(mesh: Mesh) -> tuple[Mesh, Ints]:
     """A zone's islands become zones. Else the smoothest surface would pile its people on one."""
     lattice = mesh.lattice
-    partition = mesh.per_cell(np.ones(len(mesh.cell))).reshape(lattice.rows, lattice.columns)
-    island, islands = ndimage.label(partition)
+    land = mesh.per_cell(np.ones(len(mesh.cell))).reshape(lattice.rows, lattice.columns)
+    island, islands = ndimage.label(land)
     keys = mesh.zone * (islands + 1) + island.ravel()[mesh.cell]
     parts, part = np.unique(keys, return_inverse=True)
     return Mesh.merged(lattice, part, mesh.cell, mesh.area, mesh.habitable), parts // (islands + 1)
@@ -185,7 +182,7 @@ def _solve(grid: Grid, mesh: Mesh, count: Floats) -> Floats:
     return relax(mesh, count, guess.at(row + edge / 2, column + edge / 2, mesh.zone))
 
 
-def places(grid: Grid, pieces: Pieces) -> tuple[Ints, Ints]:
+def _rows_and_columns(grid: Grid, pieces: Pieces) -> tuple[Ints, Ints]:
     """The row and column of each piece in the whole grid."""
     rows, columns = grid.extent().overlap(pieces.frame)
     row, column = np.divmod(pieces.cell, pieces.frame.columns)
@@ -205,13 +202,8 @@ def relax(mesh: Mesh, count: Floats, density: Floats) -> Floats:
     pull = share / 8
     around = mesh.per_cell(pull)
     stay = 1 - np.sum([around[mesh.cell + offset] for offset in (-columns, -1, 1, columns)], 0)
-    fixed = (
-        mesh.cell.astype(np.uint32),
-        pull,
-        stay,
-        mesh.habitable,
-        ratio(mesh.habitable, share),
-    )
+    lift = ratio(mesh.habitable, share)
+    fixed = mesh.cell.astype(np.uint32), pull, stay, mesh.habitable, lift
     allowed = TOLERANCE * (count + _NEGLIGIBLE * count.mean())
 
     density, ahead, shifts, run = density.copy(), density.copy(), np.zeros(len(count)), 0
@@ -245,7 +237,7 @@ def _step(
     cells[:] = 0
     for node in range(len(cell)):
         cells[cell[node]] += pull[node] * ahead[node]
-    scratch, slope = np.empty(np.diff(starts).max()), 0.0
+    scratch, uphill = np.empty(np.diff(starts).max()), 0.0
     for zone in range(len(count)):
         own = slice(starts[zone], starts[zone + 1])
         old, start, places, kept = density[own], ahead[own], cell[own], stay[own]
@@ -256,9 +248,9 @@ def _step(
         shift = shifts[zone] = _shift(smoothed, habitable[own], lifts, count[zone], shifts[zone])
         for node in range(len(old)):
             new = max(smoothed[node] + shift * lifts[node], 0.0)
-            slope += weights[node] * (start[node] - new) * (new - old[node])
+            uphill += weights[node] * (start[node] - new) * (new - old[node])
             start[node], old[node] = new + momentum * (new - old[node]), new
-    return slope > 0
+    return uphill > 0
 
 
 @compiled

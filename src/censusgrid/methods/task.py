@@ -3,22 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from censusgrid.allocate import sample_weights, with_unit_trend, with_unit_weights
 from censusgrid.census.pieces import Partition
 from censusgrid.census.zones import KnownCounts
-from censusgrid.config.methods import Method, method_for
+from censusgrid.config.methods import Method, TrainingGrid, method_for
 from censusgrid.core.arrays import Arrays
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy, serial_algebra
 from censusgrid.covariates.stack import Stack
 from censusgrid.methods.findings import Diagnosis, Findings
-
-if TYPE_CHECKING:
-    from censusgrid.config.methods import TrainingGrid
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Task:
     seed: int = 0
     threads: int = 1
     previous: Findings | None = None
-    training_grid: "TrainingGrid | None" = None
+    training_grid: TrainingGrid | None = None
 
 
 @dataclass(frozen=True)

@@ -90,24 +90,6 @@ def whole_counts(
     return WholeCounts(int(unit_totals.sum()), Lazy(of_window, windows))
 
 
-def _whole_units(census: YearCounts, per_unit: Floats, random: np.random.Generator) -> Ints:
-    tiers = census.hierarchy.tiers
-    steps, exact = [], per_unit
-    for depth in reversed(range(len(tiers))):
-        if depth < census.kept_tiers:
-            # A whole count holds even where fractional ones within it were typed a little short.
-            stated = census.counts[depth]
-            exact = np.where((stated % 1 == 0) & (abs(stated - exact) < 1), stated, exact)
-        parent = np.zeros(len(exact), int)
-        parent[tiers[depth].of_unit] = tiers[depth - 1].of_unit if depth else 0
-        steps.append((exact, parent))
-        exact = sum_by(parent, exact)
-    whole: Ints = np.rint(exact).astype(np.int64)
-    for exact, parent in reversed(steps):
-        whole = apportion(whole, exact, parent, random)
-    return whole
-
-
 def apportion(totals: Ints, values: Floats, group: Ints, random: np.random.Generator) -> Ints:
     """Round each value down or up, so that each group adds up to its total.
 
@@ -148,7 +130,7 @@ def write_whole(
 
     def of_window(window: int) -> tuple[Ints, Floats]:
         pieces, people = partition.pieces(window), whole.pieces.work(window)
-        check_pieces(people, counts[window]["count"])
+        _check_pieces(people, counts[window]["count"])
         cells = np.full(pieces.frame.cells, NODATA, np.int64)
         cells[pieces.cell] = sum_by(pieces.cell, people)[pieces.cell]
         return cells.reshape(pieces.frame.shape), sum_by(pieces.unit, people, units)
@@ -169,71 +151,14 @@ def write_whole(
                 per_unit += sums
                 checksums[window] = zlib.crc32(cells.tobytes())
                 for size, raster in rasters.items():
-                    summed = coarsened(cells, size // grid.finest)
+                    summed = _coarsened(cells, size // grid.finest)
                     write_frame(raster, grid.frame(window, size), summed[None].astype(float))
             for raster in rasters.values():
                 raster.set_band_unit(1, tags["unit"])
-        check_totals(census, per_unit)
-        check_files(grid, drafts, checksums, threads)
-
-
-def remove_earlier(beside: str | Path) -> None:
-    """Exports of a resolution or format that the study no longer has would not match the new."""
-    remove_outdated(Path(beside).parent)
-
-
-def read_window(path: str | Path, grid: Grid, window: int, resolution: int) -> Ints:
-    rows_and_columns = grid.extent(resolution).overlap(grid.frame(window, resolution))
-    return opened(path).read(1, window=Window.from_slices(*rows_and_columns), out_dtype=np.int64)
-
-
-def check_pieces(whole: Ints, exact: Floats) -> None:
-    if whole[exact == 0].any():
-        raise BrokenPromiseError("Rounding placed people where nobody lives.")
-    if not (abs(whole - exact) < 1 + 2 * TOLERANCE * exact.astype(np.float64)).all():
-        raise BrokenPromiseError("Rounding changed a count by one or more.")
-
-
-def check_totals(census: YearCounts, per_unit: Floats) -> None:
-    """A whole count is met exactly, and a fractional one rounded down or up."""
-    zones = census.known_counts().control
-    spread = (zones.count / np.bincount(zones.of_unit))[zones.of_unit]
-    kept = zip(census.hierarchy.tiers[: census.kept_tiers], census.counts, strict=False)
-    for tier, stated in kept:
-        summed = sum_by(tier.of_unit, per_unit)
-        # The census may itself disagree between levels, by a ten-millionth.
-        slack = abs(sum_by(tier.of_unit, spread) - stated)
-        slack[(stated % 1 == 0) & (slack < 1)] = 0
-        if len(lost := np.flatnonzero(abs(summed - stated) >= 1 + slack)):
-            cases = (f"{tier.ids[at]} ({summed[at]:.0f} for {stated[at]:.12g})" for at in lost)
-            raise BrokenPromiseError(
-                f"Rounding changed counts of the level '{tier.name}': {listing(cases)}."
-            )
-
-
-def check_files(
-    grid: Grid, paths: Mapping[int, Path], checksums: Mapping[int, int], threads: int = 1
-) -> None:
-    """`checksums` are of each window's finest cells, as summed from the pieces."""
-
-    def of_window(window: int) -> None:
-        finest = read_window(paths[grid.finest], grid, window, grid.finest)
-        if zlib.crc32(finest.tobytes()) != checksums[window]:
-            raise BrokenPromiseError(f"The whole {grid.finest} m grid is not that of its pieces.")
-        for size in grid.resolutions[:-1]:
-            written = read_window(paths[size], grid, window, size)
-            if not np.array_equal(written, coarsened(finest, size // grid.finest)):
-                raise BrokenPromiseError(f"The whole {size} m grid is not the sum of the finest.")
-
-    with bounded_cache():
-        list(in_order(of_window, grid.windows, threads))
-
-
-def coarsened(cells: Ints, factor: int) -> Ints:
-    if factor == 1:
-        return cells
-    inside = block_sum(cells != NODATA, factor) > 0
-    return np.where(inside, block_sum(cells.clip(0), factor), NODATA).astype(np.int64)
+        _check_totals(census, per_unit)
+        _check_files(grid, drafts, checksums, threads)
+    # Exports of a resolution or format that the study no longer has would not match the new.
+    remove_outdated(Path(paths[grid.finest]).parent, list(paths.values()))
 
 
 def write_cells(
@@ -245,7 +170,10 @@ def write_cells(
     variable = unused(tags["variable"], [*dict(_PLACE), GEOMETRY])
 
     def of_window(window: int) -> list[pa.Array]:
-        counts, frame = read_window(whole, grid, window, resolution), grid.frame(window, resolution)
+        counts, frame = (
+            _read_window(whole, grid, window, resolution),
+            grid.frame(window, resolution),
+        )
         row, column = np.nonzero(counts > 0)
         east = int(frame.left) + column * resolution
         north = int(frame.top) - (row + 1) * resolution
@@ -268,16 +196,6 @@ def crs_code(crs: str) -> str:
     return str(code) if code else "X" + hashlib.sha256(crs.encode()).hexdigest()[:8]
 
 
-def _squares(east: Ints, north: Ints, size: int) -> pa.Array:
-    """As WKB, laid out directly: making a shape of each would take most of the table's time."""
-    squares = np.empty(len(east), _WKB_SQUARE)
-    squares["head"] = _WKB_HEAD
-    squares["ring"] = np.stack([east, north], axis=1)[:, None] + size * _CORNERS
-    layout = pa.binary(_WKB_SQUARE.itemsize)
-    packed = pa.py_buffer(squares.view(np.uint8))
-    return pa.Array.from_buffers(layout, len(squares), [None, packed]).cast(pa.binary())
-
-
 def write_csv_copy(table: str | Path, path: str | Path) -> None:
     """Only the header holds a user's text, so Arrow can write the millions of rows."""
     bare = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
@@ -289,3 +207,85 @@ def write_csv_copy(table: str | Path, path: str | Path) -> None:
         for group in range(source.num_row_groups):
             rows = source.read_row_group(group, columns, use_threads=False)
             pyarrow.csv.write_csv(rows, file, bare)
+
+
+def _read_window(path: str | Path, grid: Grid, window: int, resolution: int) -> Ints:
+    rows_and_columns = grid.extent(resolution).overlap(grid.frame(window, resolution))
+    return opened(path).read(1, window=Window.from_slices(*rows_and_columns), out_dtype=np.int64)
+
+
+def _check_pieces(whole: Ints, exact: Floats) -> None:
+    if whole[exact == 0].any():
+        raise BrokenPromiseError("Rounding placed people where nobody lives.")
+    if not (abs(whole - exact) < 1 + 2 * TOLERANCE * exact.astype(np.float64)).all():
+        raise BrokenPromiseError("Rounding changed a count by one or more.")
+
+
+def _check_totals(census: YearCounts, per_unit: Floats) -> None:
+    """A whole count is met exactly, and a fractional one rounded down or up."""
+    zones = census.known_counts().control
+    spread = (zones.count / np.bincount(zones.of_unit))[zones.of_unit]
+    kept = zip(census.hierarchy.tiers[: census.kept_tiers], census.counts, strict=False)
+    for tier, stated in kept:
+        summed = sum_by(tier.of_unit, per_unit)
+        # The census may itself disagree between levels, by a ten-millionth.
+        slack = abs(sum_by(tier.of_unit, spread) - stated)
+        slack[(stated % 1 == 0) & (slack < 1)] = 0
+        if len(lost := np.flatnonzero(abs(summed - stated) >= 1 + slack)):
+            cases = (f"{tier.ids[at]} ({summed[at]:.0f} for {stated[at]:.12g})" for at in lost)
+            raise BrokenPromiseError(
+                f"Rounding changed counts of the level '{tier.name}': {listing(cases)}."
+            )
+
+
+def _check_files(
+    grid: Grid, paths: Mapping[int, Path], checksums: Mapping[int, int], threads: int = 1
+) -> None:
+    """`checksums` are of each window's finest cells, as summed from the pieces."""
+
+    def of_window(window: int) -> None:
+        finest = _read_window(paths[grid.finest], grid, window, grid.finest)
+        if zlib.crc32(finest.tobytes()) != checksums[window]:
+            raise BrokenPromiseError(f"The whole {grid.finest} m grid is not that of its pieces.")
+        for size in grid.resolutions[:-1]:
+            written = _read_window(paths[size], grid, window, size)
+            if not np.array_equal(written, _coarsened(finest, size // grid.finest)):
+                raise BrokenPromiseError(f"The whole {size} m grid is not the sum of the finest.")
+
+    with bounded_cache():
+        list(in_order(of_window, grid.windows, threads))
+
+
+def _coarsened(cells: Ints, factor: int) -> Ints:
+    if factor == 1:
+        return cells
+    inside = block_sum(cells != NODATA, factor) > 0
+    return np.where(inside, block_sum(cells.clip(0), factor), NODATA).astype(np.int64)
+
+
+def _whole_units(census: YearCounts, per_unit: Floats, random: np.random.Generator) -> Ints:
+    tiers = census.hierarchy.tiers
+    steps, exact = [], per_unit
+    for depth in reversed(range(len(tiers))):
+        if depth < census.kept_tiers:
+            # A whole count holds even where fractional ones within it were typed a little short.
+            stated = census.counts[depth]
+            exact = np.where((stated % 1 == 0) & (abs(stated - exact) < 1), stated, exact)
+        parent = np.zeros(len(exact), int)
+        parent[tiers[depth].of_unit] = tiers[depth - 1].of_unit if depth else 0
+        steps.append((exact, parent))
+        exact = sum_by(parent, exact)
+    whole: Ints = np.rint(exact).astype(np.int64)
+    for exact, parent in reversed(steps):
+        whole = apportion(whole, exact, parent, random)
+    return whole
+
+
+def _squares(east: Ints, north: Ints, size: int) -> pa.Array:
+    """As WKB, laid out directly: making a shape of each would take most of the table's time."""
+    squares = np.empty(len(east), _WKB_SQUARE)
+    squares["head"] = _WKB_HEAD
+    squares["ring"] = np.stack([east, north], axis=1)[:, None] + size * _CORNERS
+    layout = pa.binary(_WKB_SQUARE.itemsize)
+    packed = pa.py_buffer(squares.view(np.uint8))
+    return pa.Array.from_buffers(layout, len(squares), [None, packed]).cast(pa.binary())

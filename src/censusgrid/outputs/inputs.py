@@ -29,11 +29,10 @@ def inputs_table(uses: Sequence[Use], downloads: Mapping[str, Path], catalogue: 
         stated = [*(use.licence for use in sharing), *(each.licence for each in products)]
         licence = next(filter(None, stated), "")
         if not download_key(sharing[0].path):
-            yield from ([keys, *file, title, licence] for file in _own(sharing[0]))
-        elif origin in downloads:
-            yield from (
-                [keys, *file, title, licence] for file in _fetched(sharing[0], downloads[origin])
-            )
+            files = _own(sharing[0])
+        else:
+            files = _fetched(sharing[0], downloads[origin]) if origin in downloads else iter([])
+        yield from ([keys, *file, title, licence] for file in files)
 
 
 def _own(use: Use) -> Iterator[_File]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from censusgrid.census.pieces import Partition, Pieces
-from censusgrid.core.arrays import Floats, ratio
+from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.files import replacing
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
@@ -29,10 +29,11 @@ def write_coefficients(
     small = [size for size in grid.resolutions if grid.extent(size).cells <= _MAX_COEFFICIENT_CELLS]
     bands = ["intercept", *(column.layer for column in model.columns)]
 
-    def values(_: int, pieces: Pieces) -> Floats:
-        return model.coefficients(np.column_stack(pieces.centres())).T
+    def values(_: int, pieces: Pieces) -> tuple[Ints, Floats]:
+        return pieces.cell, model.coefficients(np.column_stack(pieces.centres())).T
 
-    _write(partition, min(small, default=grid.resolutions[0]), values, bands, path, tags, threads)
+    size = min(small, default=grid.resolutions[0])
+    write_cell_values(partition, size, values, bands, path, _per_km2(tags), threads)
 
 
 def write_uncorrected(
@@ -45,35 +46,43 @@ def write_uncorrected(
 ) -> None:
     """Per km² of a cell's land in the study area, on whose masked part nobody lives."""
 
-    def values(window: int, pieces: Pieces) -> Floats:
+    def values(window: int, pieces: Pieces) -> tuple[Ints, Floats]:
         counts = pieces.per_cell(scale * trend[window]["density"] * pieces.habitable)
-        return ratio(counts, pieces.per_cell(pieces.area))[None, pieces.cell]
+        return pieces.cell, ratio(counts, pieces.per_cell(pieces.area))[None, pieces.cell]
 
     bands = [f"{tags['variable']} per km², uncorrected"]
-    _write(partition, partition.grid.finest, values, bands, path, tags, threads)
+    write_cell_values(
+        partition, partition.grid.finest, values, bands, path, _per_km2(tags), threads
+    )
 
 
-def _write(
+def write_cell_values(
     partition: Partition,
     resolution: int,
-    values: Callable[[int, Pieces], Floats],
+    values: Callable[[int, Pieces], tuple[Ints, Floats]],
     bands: Sequence[str],
     path: str | Path,
     tags: Mapping[str, object],
     threads: int,
+    overviews: str = "average",
 ) -> None:
-    """`values` gives, per band and piece of a window, the value of the piece's cell."""
+    """`values` gives cells of a window, and their values per band. The others are nodata."""
 
     def of_window(window: int) -> Floats:
         pieces = partition.pieces(window, resolution)
         cells = np.full((len(bands), pieces.frame.cells), np.nan, np.float32)
-        cells[:, pieces.cell] = values(window, pieces)
+        cell, of_cells = values(window, pieces)
+        cells[:, cell] = of_cells
         return cells.reshape(len(bands), *pieces.frame.shape)
 
-    grid, tags = partition.grid, {**tags, "unit": f"{tags['unit']} per km²"}
+    grid = partition.grid
     with (
         replacing(path) as draft,
-        writing_cog(draft, grid, resolution, bands, tags, threads) as raster,
+        writing_cog(draft, grid, resolution, bands, tags, threads, overviews=overviews) as raster,
     ):
         for window, cells in Lazy(of_window, grid.windows).stream(threads):
             write_frame(raster, grid.frame(window, resolution), cells)
+
+
+def _per_km2(tags: Mapping[str, object]) -> dict[str, object]:
+    return {**tags, "unit": f"{tags['unit']} per km²"}

@@ -1,35 +1,24 @@
 """SDG indicator 11.3.1, for the cells and for every level of the census."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import rasterio
-import shapely
 
-from censusgrid.census.cutting import cut
 from censusgrid.census.pieces import Partition, Pieces
-from censusgrid.census.polygons import Polygons
 from censusgrid.census.zones import Hierarchy
-from censusgrid.config.covariates import Covariate, module_of
 from censusgrid.config.sdg import Sdg
 from censusgrid.core.arrays import Bools, Floats, Ints, block_sum, ratio, sum_by
-from censusgrid.core.coverage import polygonal
 from censusgrid.core.files import replacing
-from censusgrid.core.grid import Frame, Grid
-from censusgrid.core.ground import cell_areas
-from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
-from censusgrid.covariates.derived import names, resolve_one
-from censusgrid.covariates.stack import Renderer, Stack
 from censusgrid.errors import InputError, listing
 from censusgrid.io.cog import writing_cog
 from censusgrid.io.csv_files import Table, labelled, write_csv
-from censusgrid.io.geotiff import opened, write_frame
+from censusgrid.io.geotiff import write_frame
+from censusgrid.outputs.built_up import MappedYear, common_sums
+from censusgrid.outputs.model_rasters import write_cell_values
 
 BANDS = ["ratio", "class", "lcr", "pgr", "undefined"]
 CLASSES = ["ratio ≤ -1", "ratio in (-1, 0]", "ratio in (0, 1]", "ratio in (1, 2]", "ratio > 2"]
@@ -47,8 +36,6 @@ WHOLE = "whole study"
 _SUMS = ["area_km2", "built_start_km2", "built_end_km2", "count_start", "count_end"]
 _COLUMNS = ["start_year", "end_year", *_SUMS, "lcr", "pgr", "ratio", "class", "undefined"]
 _NOTICEABLE = 0.001
-# Footprints overlap, and a cell is seldom as large on the ground as on the map.
-_MOST_PER_UNIT = {"share": 1.001, "percent": 100.1, "m2": 2.0}
 
 
 @dataclass(frozen=True)
@@ -64,27 +51,15 @@ class Indicator:
         area, built, counts = sums[0], sums[1:3], sums[3:5]
         is_built = built.min(axis=0) >= _SQUARE_METRE
         is_inhabited = counts.min(axis=0) >= self.settings.min_count * (1 - _UNCHANGED)
-        partition = _log_growth(built, is_built)
-        partition = np.expm1(partition) if self.settings.land_rate == "linear" else partition
-        lcr = partition / np.ptp(self.built_period)
+        growth = _log_growth(built, is_built)
+        growth = np.expm1(growth) if self.settings.land_rate == "linear" else growth
+        lcr = growth / np.ptp(self.built_period)
         pgr = _log_growth(counts, is_inhabited) / np.ptp(self.period)
         reason = np.select([area <= 0, ~is_built, ~is_inhabited, pgr == 0], [1, 2, 3, 4])
         # Adding 0 takes the sign off a zero.
         quotient = lcr / np.where(reason > 0, np.nan, pgr) + 0.0
         rank = np.where(reason > 0, np.nan, np.searchsorted(_EDGES, quotient) + 1)
         return np.stack([quotient, rank, lcr, pgr, reason])
-
-
-def tally(bands: Floats) -> Floats:
-    """How many fall in each of `CLASSES`, and then under each of `REASONS`."""
-    rank, reason = bands[BANDS.index("class")], bands[BANDS.index("undefined")]
-    outcome = np.where(reason > 0, len(CLASSES) + reason, rank).astype(int) - 1
-    return np.bincount(outcome, minlength=len(CLASSES) + len(REASONS)).astype(float)
-
-
-def _log_growth(pair: Floats, defined: Bools) -> Floats:
-    growth = np.log(np.where(defined, ratio(pair[1], pair[0]), np.nan))
-    return np.where(abs(growth) < _UNCHANGED, 0, growth)
 
 
 @dataclass(frozen=True)
@@ -94,57 +69,6 @@ class SdgFiles:
     classes: str | Path
     cell_raster: str | Path
     level_rasters: Sequence[str | Path]
-
-
-class BuiltUp:
-    """One year's built-up land."""
-
-    def __init__(
-        self, settings: Sdg, grid: Grid, covariates: Sequence[tuple[Covariate, list[Any], Path]]
-    ) -> None:
-        """Of each covariate that it is or derives from: the settings, the inputs and the raster."""
-        self.unit, self.stack = settings.unit or "share", Stack(path for *_, path in covariates)
-        self.layers = [resolve_one(self.stack, each) for each in settings.built or []]
-        most = _MOST_PER_UNIT[self.unit] * (grid.finest**2 if self.unit == "m2" else 1)
-        for layer in self.layers:
-            if layer.minimum < 0 or layer.maximum > most:
-                raise InputError(
-                    f"sdg.built: {layer.name} runs from {layer.minimum:g} to {layer.maximum:g} in "
-                    f"cells of {grid.finest} m, so it is not built-up land in `unit: {self.unit}`."
-                )
-        # A finished covariate does not tell its filled cells from the others, but its source does.
-        self.sources_with_gaps: list[Renderer] = [
-            getattr(import_module(module_of(spec)), f"draw_{spec.kind}")(spec, grid, *inputs)
-            for spec, inputs, path in covariates
-            if _has_unknown_cells(spec, path)
-        ]
-
-    def shares(self, frame: Frame) -> Floats:
-        values: Floats = self.stack.read(frame, names(self.layers)).sum(axis=0, dtype=float)
-        if self.unit == "m2":
-            return values / (1e6 * cell_areas(frame))
-        return values / 100 if self.unit == "percent" else values
-
-
-def _has_unknown_cells(spec: Covariate, path: Path) -> bool:
-    """A number as `fill` says what a gap holds, but the 0 of a count is only its default.
-
-    That default is right for a file that has no 0 of its own, and so writes 0 as nodata.
-    """
-    filled = float(opened(path).tags()["gap_share"])
-    if spec.kind == "count" and spec.fill == 0:
-        [layer] = Stack([path]).layers.values()
-        return filled > 0 and not math.isclose(layer.nonzero_share + filled, 1)
-    return filled > 0 and spec.fill == "nearest"
-
-
-@dataclass(frozen=True)
-class MappedYear:
-    partition: Partition
-    counts: Windowed
-    built: BuiltUp
-    polygons: Polygons | None
-    """Needed only if the other year has other boundaries."""
 
 
 def write_sdg(
@@ -169,7 +93,10 @@ def write_sdg(
     basis["land_rate"] = indicator.settings.land_rate
     labels = {**variable, **basis}
     tags = {**tags, **basis, "start_year": indicator.period[0], "end_year": indicator.period[1]}
-    unit_sums, cell_tally = np.zeros((hierarchy.units, len(_SUMS))), tally(np.zeros((5, 0)))
+    unit_sums, cell_tally = (
+        np.zeros((hierarchy.units, len(_SUMS))),
+        np.zeros(len(CLASSES) + len(REASONS)),
+    )
 
     def of_window(window: int) -> tuple[Floats, Floats, Floats]:
         pieces, sums = end.partition.pieces(window), common_sums(start, end, window)
@@ -186,7 +113,7 @@ def write_sdg(
             frame = grid.frame(window, size)
             write_frame(raster, frame, bands)
             unit_sums[: len(per_unit)] += per_unit
-            cell_tally[:] += tally(bands[:, np.isfinite(bands[-1])])
+            cell_tally[:] += _tally(bands[:, np.isfinite(bands[-1])])
             row, column = np.nonzero(cells[1:3].any(axis=0))
             x, y = frame.left + (column + 0.5) * size, frame.top - (row + 0.5) * size
             figures = _rows(indicator, cells[:, row, column], bands[:, row, column])
@@ -206,14 +133,26 @@ def write_sdg(
     for tier, path in zip(hierarchy.tiers, files.level_rasters, strict=True):
         sums = sum_by(tier.of_unit, unit_sums, len(tier.ids)).T
         bands = indicator.of(sums)
-        tallies[tier.name] = tally(bands)
+        tallies[tier.name] = _tally(bands)
         figures = zip(tier.ids, _rows(indicator, sums, bands), strict=True)
         rows += [[tier.name, name, *rest] for name, rest in figures]
-        _paint(end.partition, bands[:, tier.of_unit], path, tags, threads)
+        _write_level(end.partition, bands[:, tier.of_unit], path, tags, threads)
     tallies[f"{size} m cells"] = cell_tally
     write_csv(labelled(iter([["level", "id", *_COLUMNS], *rows]), labels), files.units)
     write_csv(_classes(tallies), files.classes)
     return [*_source_notes(indicator, start, end, whole), *_undefined_notes(tallies)]
+
+
+def _tally(bands: Floats) -> Floats:
+    """How many fall in each of `CLASSES`, and then under each of `REASONS`."""
+    rank, reason = bands[BANDS.index("class")], bands[BANDS.index("undefined")]
+    outcome = np.where(reason > 0, len(CLASSES) + reason, rank).astype(int) - 1
+    return np.bincount(outcome, minlength=len(CLASSES) + len(REASONS)).astype(float)
+
+
+def _log_growth(pair: Floats, defined: Bools) -> Floats:
+    growth = np.log(np.where(defined, ratio(pair[1], pair[0]), np.nan))
+    return np.where(abs(growth) < _UNCHANGED, 0, growth)
 
 
 def _rows(indicator: Indicator, sums: Floats, bands: Floats) -> Iterator[list[object]]:
@@ -227,7 +166,7 @@ def _rows(indicator: Indicator, sums: Floats, bands: Floats) -> Iterator[list[ob
         yield [*indicator.period, *row, quotient, rank, texts[reason]]
 
 
-def _paint(
+def _write_level(
     partition: Partition,
     unit_bands: Floats,
     path: str | Path,
@@ -235,23 +174,15 @@ def _paint(
     threads: int,
 ) -> None:
     """Each cell takes the values of the unit that has most of it."""
-    grid, values = partition.grid, unit_bands.astype(np.float32)
 
-    def of_window(window: int) -> Floats:
-        pieces = partition.pieces(window)
+    def values(_: int, pieces: Pieces) -> tuple[Ints, Floats]:
         largest = np.zeros(pieces.frame.cells)
         np.maximum.at(largest, pieces.cell, pieces.area)
         main = pieces.area == largest[pieces.cell]
-        bands = np.full((len(BANDS), pieces.frame.cells), np.nan, np.float32)
-        bands[:, pieces.cell[main]] = values[:, pieces.unit[main]]
-        return bands.reshape(-1, *pieces.frame.shape)
+        return pieces.cell[main], unit_bands[:, pieces.unit[main]]
 
-    with (
-        replacing(path) as draft,
-        writing_cog(draft, grid, grid.finest, BANDS, tags, threads, overviews="nearest") as raster,
-    ):
-        for window, bands in Lazy(of_window, grid.windows).stream(threads):
-            write_frame(raster, grid.frame(window), bands)
+    size = partition.grid.finest
+    write_cell_values(partition, size, values, BANDS, path, tags, threads, overviews="nearest")
 
 
 def _classes(tallies: Mapping[str, Floats]) -> Table:
@@ -286,58 +217,3 @@ def _undefined_notes(tallies: Mapping[str, Floats]) -> Iterator[str]:
         if reasons := [f"{reason}: {n:,.0f}" for reason, n in by_reason if n]:
             undefined = f"{counts[len(CLASSES) :].sum():,.0f} of {counts.sum():,.0f}"
             yield f"{level}: undefined in {undefined} ({'; '.join(reasons)})"
-
-
-def common_sums(start: MappedYear, end: MappedYear, window: int) -> Floats:
-    """Per piece of `end`: km² that both years map, km² built in each, and each year's count.
-
-    Land counts as mapped only where it is known how much of it is built up.
-    """
-    before, after = start.partition.pieces(window), end.partition.pieces(window)
-    earlier: Ints = np.arange(len(before.cell))
-    later, area = earlier, after.area
-    if start.polygons and end.polygons:
-        earlier, later, area = _overlaps(before, after, start.polygons, end.polygons)
-    cell = after.cell[later]
-    columns = [
-        area,
-        *(area * year.built.shares(after.frame).ravel()[cell] for year in (start, end)),
-        start.counts[window]["count"][earlier] * _shares(earlier, area, before),
-        end.counts[window]["count"][later] * _shares(later, area, after),
-    ]
-    sums = sum_by(later, np.stack(columns, axis=1), len(after.cell))
-    for source in start.built.sources_with_gaps + end.built.sources_with_gaps:
-        sums[np.isnan(source.render(window)).any(axis=0).ravel()[after.cell]] = 0
-    return sums
-
-
-def _shares(piece: Ints, area: Floats, pieces: Pieces) -> Floats:
-    """Each part's share of its piece. Parts that fill a piece take exactly all of it."""
-    filled = sum_by(piece, area, len(pieces.area))
-    return ratio(area, np.where(filled > 0.9999 * pieces.area, filled, pieces.area)[piece])
-
-
-def _overlaps(
-    before: Pieces, after: Pieces, old: Polygons, new: Polygons
-) -> tuple[Ints, Ints, Floats]:
-    """The pairs of pieces that share land, and how much.
-
-    Splitting whole cells by area would move people across borders that never changed.
-    """
-    frame = after.frame
-    old, new = old.within(frame), new.within(frame)
-    of_old, of_new = shapely.STRtree(new.shapes).query(old.shapes, "intersects")
-    shared = polygonal(shapely.intersection(old.shapes[of_old], new.shapes[of_new]))
-    parts = cut(Polygons(shared, np.arange(len(shared))), frame)
-    cell, pair = parts["cell"], parts["unit"]
-    earlier = _piece_at(before, cell, old.unit[of_old][pair])
-    later = _piece_at(after, cell, new.unit[of_new][pair])
-    found = (earlier >= 0) & (later >= 0)
-    return earlier[found], later[found], (parts["share"] * cell_areas(frame).ravel()[cell])[found]
-
-
-def _piece_at(pieces: Pieces, cell: Ints, unit: Ints) -> Ints:
-    """-1 for a speck that rounding left where the unit has no piece."""
-    keys, wanted = pieces.cell + 1j * pieces.unit, cell + 1j * unit
-    index = np.searchsorted(keys, wanted)
-    return np.where(np.append(keys, np.nan)[index] == wanted, index, -1)

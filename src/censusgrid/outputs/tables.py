@@ -67,16 +67,8 @@ def totals(found: Gathered) -> Table:
     yield ["method", "year", "level", "id", "census", "grid", "kept", "spread_by_area"]
     for (method, year), rows in found.totals.items():
         for row in rows:
-            yield [
-                method,
-                year,
-                row.level,
-                row.id,
-                row.census,
-                row.grid,
-                row.kept,
-                row.spread_by_area,
-            ]
+            counts = row.census, row.grid
+            yield [method, year, row.level, row.id, *counts, row.kept, row.spread_by_area]
 
 
 @_table()
@@ -84,15 +76,8 @@ def importance(found: Gathered) -> Table:
     yield ["method", "year", "resolution", "covariate", "importance", "gain", "selected"]
     for method, year, step in _steps(found):
         for each in sorted(step.of_year(year).importances, key=lambda each: -each.percent):
-            yield [
-                method,
-                year,
-                step.resolution,
-                each.covariate,
-                rounded(each.percent),
-                rounded(each.gain),
-                each.selected,
-            ]
+            shares = rounded(each.percent), rounded(each.gain)
+            yield [method, year, step.resolution, each.covariate, *shares, each.selected]
 
 
 @_table()

@@ -312,17 +312,11 @@ class WriteExports(Step):
         listed: bool,
         verified: Path,
     ) -> None:
-        from censusgrid.outputs.exports import (
-            remove_earlier,
-            whole_counts,
-            write_cells,
-            write_whole,
-        )
+        from censusgrid.outputs.exports import whole_counts, write_cells, write_whole
 
         paths = {
             size: job.path(layout.WHOLE, resolution=size) for size in partition.grid.resolutions
         }
-        remove_earlier(paths[partition.grid.finest])
         whole = whole_counts(partition, census, counts, seed, job.threads)
         write_whole(partition, census, counts, whole, paths, tags, job.threads)
         for size, path in paths.items() if listed else []:

@@ -170,11 +170,11 @@ class CompareProduct(Step):
         taught: TrainingGrid | None,
         tags: dict[str, str],
     ) -> None:
-        from censusgrid.comparison.findings import Ours, compare
+        from censusgrid.comparison.findings import StudyYear, compare
         from censusgrid.comparison.product import Product
 
         held_out = [score for each in scores for score in each]
-        ours = Ours(self.year, known.control, grids, folds, held_out, taught)
+        ours = StudyYear(self.year, known.control, grids, folds, held_out, taught)
         sides = Product(partition, theirs), ours, references
         with job.adding_to(layout.DIFFERENCES, layout.DIFFERENCES_LIST) as folder:
             comparison, notes = compare(self.name, their_year, *sides, folder, tags, job.threads)
@@ -304,7 +304,8 @@ class Sdg(Step):
         variable: dict[str, str],
         tags: dict[str, str],
     ) -> None:
-        from censusgrid.outputs.sdg import BuiltUp, Indicator, MappedYear, SdgFiles, write_sdg
+        from censusgrid.outputs.built_up import BuiltUp, MappedYear
+        from censusgrid.outputs.sdg import Indicator, SdgFiles, write_sdg
 
         start, end = (
             MappedYear(partition, counts, BuiltUp(settings, partition.grid, built), polygons)
@@ -312,9 +313,7 @@ class Sdg(Step):
         )
         by_unit, by_cell, by_class, raster = map(job.path, self.makes)
         levels = [job.path(layout.SDG_LEVEL_RASTER, level=tier.name) for tier in hierarchy.tiers]
-        files, indicator = (
-            SdgFiles(by_unit, by_cell, by_class, raster, levels),
-            Indicator(settings, *dates),
-        )
+        files = SdgFiles(by_unit, by_cell, by_class, raster, levels)
+        indicator = Indicator(settings, *dates)
         notes = write_sdg(indicator, start, end, hierarchy, files, variable, tags, job.threads)
         job.keep(layout.SDG_NOTES, notes)

@@ -44,6 +44,16 @@ _SHUFFLED_ROWS = 1000
 _MIN_LOG_DENSITY = 1
 
 
+def fit_forest(task: Task) -> Fit:
+    return fit_learners(task, {"dasymetric_rf": learn_forest})
+
+
+def learn_forest(task: Task, rows: Floats, target: Floats) -> BaggedTrees:
+    size = split_size(task, rows.shape[1])
+    forest = grow(rows, target, task.settings.trees, size, task.seed)
+    return BaggedTrees(forest.trees, size, forest.r_squared())
+
+
 def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
     return year_by_year(task, partial(_fit_year, learners=learners))
 
@@ -53,21 +63,21 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
     if not columns:
         return mean_density(task.years[year]), Diagnosis.unlearned(year)
 
-    crossed = {
-        name: Crossed.of(partial(learn, task), rows, target, task)
+    fitted = {
+        name: CrossValidated.of(partial(learn, task), rows, target, task)
         for name, learn in learners.items()
     }
     coefficients = [math.nan]
-    if len(crossed) > 1:
+    if len(fitted) > 1:
         negative = task.settings.negative_weights
-        crossed["stack"], plane = stacked(list(crossed.values()), rows, target, negative)
+        fitted["stack"], plane = stacked(list(fitted.values()), rows, target, negative)
         coefficients = [*plane.slopes.tolist(), plane.intercept]
     scores = [
         score(name, each.out_of_fold(rows), target, coefficient)
-        for (name, each), coefficient in zip(crossed.items(), coefficients, strict=True)
+        for (name, each), coefficient in zip(fitted.items(), coefficients, strict=True)
     ]
 
-    *_, final = crossed.values()
+    *_, final = fitted.values()
     importances = [
         Importance(column.layer, float(percent), True)
         for column, percent in zip(columns, final.importance(rows, target, task.seed), strict=True)
@@ -82,7 +92,7 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
         ranked_on=(rows[:RANKING_ROWS], target[:RANKING_ROWS]),
         learners=scores,
     )
-    for each in crossed.values():
+    for each in fitted.values():
         diagnosis = _with_own_findings(diagnosis, each.whole)
     return LogModel(columns, final.whole), diagnosis
 
@@ -127,7 +137,7 @@ def split_size(task: Task, columns: int) -> int:
 
 
 @dataclass(frozen=True)
-class Crossed:
+class CrossValidated:
     """One learner fitted to all rows, and once more without each fold."""
 
     whole: Regression
@@ -161,7 +171,9 @@ class Crossed:
         rows, target = rows[:_SHUFFLED_ROWS], target[:_SHUFFLED_ROWS]
         # Few zones are shuffled several times over.
         repeats = min(_SHUFFLED_ROWS // len(rows), 20)
-        repeated = Crossed(self.whole, self.by_fold, np.tile(self.fold[: len(rows)], repeats))
+        repeated = CrossValidated(
+            self.whole, self.by_fold, np.tile(self.fold[: len(rows)], repeats)
+        )
         rows, target = np.tile(rows, (repeats, 1)), np.tile(target, repeats)
         shuffled = np.random.default_rng(seed).permutation(rows)
 
@@ -179,8 +191,8 @@ def score(learner: str, estimate: Floats, target: Floats, coefficient: float) ->
 
 
 def stacked(
-    learners: Sequence[Crossed], rows: Floats, target: Floats, negative_weights: bool
-) -> tuple[Crossed, Plane]:
+    learners: Sequence[CrossValidated], rows: Floats, target: Floats, negative_weights: bool
+) -> tuple[CrossValidated, Plane]:
     """The weights that score a fold are found without it too."""
     estimates = np.column_stack([each.out_of_fold(rows) for each in learners])
     fold = learners[0].fold
@@ -192,16 +204,5 @@ def stacked(
 
     whole = combine([each.whole for each in learners], None)
     by_fold = zip(*(each.by_fold for each in learners), strict=True)
-    return Crossed(
-        whole, [combine(each, out) for out, each in enumerate(by_fold)], fold
-    ), whole.plane
-
-
-def fit_forest(task: Task) -> Fit:
-    return fit_learners(task, {"dasymetric_rf": learn_forest})
-
-
-def learn_forest(task: Task, rows: Floats, target: Floats) -> BaggedTrees:
-    size = split_size(task, rows.shape[1])
-    forest = grow(rows, target, task.settings.trees, size, task.seed)
-    return BaggedTrees(forest.trees, size, forest.r_squared())
+    stacks = [combine(each, out) for out, each in enumerate(by_fold)]
+    return CrossValidated(whole, stacks, fold), whole.plane

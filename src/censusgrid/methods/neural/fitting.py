@@ -58,10 +58,10 @@ def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
         return unlearned
 
     random = np.random.default_rng(task.seed)
-    learner = Learner(sample, inputs.of(sample.features), settings.neurons, random)
-    model = NeuralModel(features, inputs, learner.first(), [])
+    trainer = Trainer(sample, inputs.of(sample.features), settings.neurons, random)
+    model = NeuralModel(features, inputs, trainer.first(), [])
     for _ in range(rounds):
-        model.stages.append(learner.stage(model.density(sample.features)))
+        model.stages.append(trainer.stage(model.density(sample.features)))
 
     means = sample.means(model.density(sample.features))
     score = r_squared(means, sample.density)
@@ -140,7 +140,7 @@ class Deviance:
 
 
 @dataclass(frozen=True)
-class Learner:
+class Trainer:
     sample: Sample
     inputs: Floats
     neurons: int

@@ -106,7 +106,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Regression:
+class LinearMethod:
     local: LocalFit | None = None
     """Without one, the coefficients are the same everywhere."""
     non_negative: bool = False
@@ -166,22 +166,11 @@ def training_rows(evidence: Evidence) -> tuple[Columns, Floats, Rows]:
     return columns, floors, rows.take(np.flatnonzero(np.isfinite(density)))
 
 
-OLS = Regression()
-fit_ols = OLS.fit
+def _narrowed(observed: Observations, bandwidth: float, settings: Regressions) -> Floats:
+    return observed.non_negative(bandwidth, settings.max_shrink)
 
 
-GWR = Regression(lambda observed, bandwidth, _: observed.weighted(bandwidth))
-fit_gwr = GWR.fit
-
-
-NNGWR = Regression(
-    lambda observed, bandwidth, _: observed.non_negative(bandwidth), non_negative=True
-)
-fit_nngwr = NNGWR.fit
-
-
-ANNGWR = Regression(
-    lambda observed, bandwidth, settings: observed.non_negative(bandwidth, settings.max_shrink),
-    non_negative=True,
-)
-fit_anngwr = ANNGWR.fit
+fit_ols = LinearMethod().fit
+fit_gwr = LinearMethod(lambda observed, bandwidth, _: observed.weighted(bandwidth)).fit
+fit_nngwr = LinearMethod(lambda observed, bandwidth, _: observed.non_negative(bandwidth), True).fit
+fit_anngwr = LinearMethod(_narrowed, non_negative=True).fit

@@ -26,12 +26,33 @@ from censusgrid.methods.stepwise.model import (
 from censusgrid.methods.task import Fit, Model, Task
 
 Learn = Callable[[Floats, Floats], Regression]
+Tune = Callable[["Selector", Floats, Floats], tuple[Learn, dict[str, float]]]
+"""Settles a regression's settings on the rows, and returns it with them."""
 _MIN_KEPT = 3
 T = TypeVar("T")
 
 
 def fit_forest(task: Task) -> Fit:
-    return fit_step(task, _learner)
+    return fit_step(task, _tuned_forest)
+
+
+def fit_linear(task: Task) -> Fit:
+    return fit_step(task, lambda *_: (least_squares, {}))
+
+
+def fit_step(task: Task, tune: Tune) -> Fit:
+    pooled = task.previous is None and task.settings.pool_years
+    models: dict[int, Model] = {}
+    findings = Findings(task.resolution, [])
+    for years in [list(task.years)] if pooled else [[year] for year in task.years]:
+        model, diagnosis = _fit_years(task, years, tune)
+        findings.diagnoses.append(diagnosis)
+        for year in years:
+            models[year] = model
+            if task.previous is None:
+                rows, density = zone_rows(task.years[year], model.columns)
+                findings.zone_residuals[year] = density - model.regression.predict(rows)
+    return Fit(models, findings)
 
 
 @dataclass(frozen=True)
@@ -99,48 +120,7 @@ class Selector:
         return values[min(self.step, len(values) - 1)]
 
 
-def _learner(selector: Selector, rows: Floats, density: Floats) -> tuple[Learn, dict[str, float]]:
-    trees, split_size = selector.forest_size(rows, density)
-
-    def learn(rows: Floats, density: Floats) -> Regression:
-        return grow(rows, density, trees, split_size, selector.seed, selector.threads).trees
-
-    return learn, {"trees": trees, "split_size": split_size}
-
-
-def fit_linear(task: Task) -> Fit:
-    return fit_step(task, lambda *_: (least_squares, {}))
-
-
-def least_squares(rows: Floats, target: Floats) -> Plane:
-    rows = rows.astype(np.float64)
-    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
-    # Class shares add up to 1 within float32's precision, which the cut-off treats as collinear.
-    slopes = np.linalg.lstsq(ratio(rows - mean, deviation), target - target.mean(), rcond=1e-5)[0]
-    slopes = ratio(slopes, deviation)
-    return Plane(float(target.mean() - mean @ slopes), slopes)
-
-
-Learner = Callable[[Selector, Floats, Floats], tuple[Learn, dict[str, float]]]
-"""Settles a regression's settings on the rows, and returns it with them."""
-
-
-def fit_step(task: Task, learner: Learner) -> Fit:
-    pooled = task.previous is None and task.settings.pool_years
-    models: dict[int, Model] = {}
-    findings = Findings(task.resolution, [])
-    for years in [list(task.years)] if pooled else [[year] for year in task.years]:
-        model, diagnosis = _fit_years(task, years, learner)
-        findings.diagnoses.append(diagnosis)
-        for year in years:
-            models[year] = model
-            if task.previous is None:
-                rows, density = zone_rows(task.years[year], model.columns)
-                findings.zone_residuals[year] = density - model.regression.predict(rows)
-    return Fit(models, findings)
-
-
-def _fit_years(task: Task, years: list[int], learner: Learner) -> tuple[StepModel, Diagnosis]:
+def _fit_years(task: Task, years: list[int], tune: Tune) -> tuple[StepModel, Diagnosis]:
     evidence, stored = [task.years[year] for year in years], task.settings.bandwidths()
     previous = task.previous
     bandwidths = [previous.of_year(years[0]).settings["bandwidth"]] if previous else stored
@@ -159,7 +139,7 @@ def _fit_years(task: Task, years: list[int], learner: Learner) -> tuple[StepMode
         rows, density, columns.chosen if len(rows) > 1 else [], bandwidths
     )
     rows = rows[:, selection.kept]
-    learn, settings = learner(selector, rows, density) if selection.kept else (_mean, {})
+    learn, settings = tune(selector, rows, density) if selection.kept else (_mean, {})
 
     held_back = min(int(task.settings.test_share * len(rows)), max(len(rows) - 1, 0))
     test, train = slice(held_back), slice(held_back, None)
@@ -174,6 +154,26 @@ def _fit_years(task: Task, years: list[int], learner: Learner) -> tuple[StepMode
         StepModel(task.resolution, kept, learn(rows, density)),
         Diagnosis(years, len(rows), train_r2, test_r2, settings, *ranking),
     )
+
+
+def _tuned_forest(
+    selector: Selector, rows: Floats, density: Floats
+) -> tuple[Learn, dict[str, float]]:
+    trees, split_size = selector.forest_size(rows, density)
+
+    def learn(rows: Floats, density: Floats) -> Regression:
+        return grow(rows, density, trees, split_size, selector.seed, selector.threads).trees
+
+    return learn, {"trees": trees, "split_size": split_size}
+
+
+def least_squares(rows: Floats, target: Floats) -> Plane:
+    rows = rows.astype(np.float64)
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
+    # Class shares add up to 1 within float32's precision, which the cut-off treats as collinear.
+    slopes = np.linalg.lstsq(ratio(rows - mean, deviation), target - target.mean(), rcond=1e-5)[0]
+    slopes = ratio(slopes, deviation)
+    return Plane(float(target.mean() - mean @ slopes), slopes)
 
 
 def _mean(rows: Floats, density: Floats) -> Regression:

@@ -1,8 +1,19 @@
-# Cologne in 2005 and 2012, from 8 MB of public files at pinned addresses:
+# Cologne in 2005 and 2012, from 8 MB of public files at pinned URLs:
 #   censusgrid run -c config/examples/cologne.yaml -d cologne
 name: cologne
 years: [2005, 2012]
 grid: {crs: EPSG:3035, resolutions: [1000, 500, 100]}
+
+publication:
+  # These URLs hold no secret, so the bundle may name them.
+  public_urls:
+    - census
+    - census.levels.district.counts
+    - census.levels.quarter.counts
+    - mask
+    - covariates.zoning
+    - covariates.services
+    - covariates.eating
 
 census:
   url:

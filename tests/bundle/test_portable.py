@@ -15,10 +15,11 @@ from pystac.validation import validate_dict
 from censusgrid.bundle import descriptions
 from censusgrid.bundle.archive import for_others
 from censusgrid.bundle.descriptions import catalogue, footprint
+from censusgrid.config.downloads import WITHHELD
 from censusgrid.config.fields import download_key
 from censusgrid.config.loading import load_study
 from censusgrid.config.outputs import Publication
-from censusgrid.config.portable import WITHHELD, Portable, readers
+from censusgrid.config.portable import Portable, readers
 from censusgrid.config.study import Study
 from censusgrid.io.contents import Contents
 
@@ -179,3 +180,12 @@ def test_an_undated_study_in_a_crs_of_its_own_has_a_valid_catalogue(tmp_path):
     assert pyproj.CRS(item["properties"]["proj:wkt2"]).equals(crs)
     assert item["assets"]["100m"]["proj:bbox"] == [0, 0, 300, 200]
     assert {link["href"] for link in item["links"]} == {"../catalog.json", "./collection.json"}
+
+
+def test_a_server_that_only_a_preset_uses_does_not_spoil_the_config(tmp_path):
+    glow = {"title": "Glow", "preset": {"path": "glow.tif", "licence": "{own}/terms"}}
+    changes = {"servers": {"own": "https://example.org"}, "products": {"glow": glow}}
+    public = {"public_urls": ["catalogue"]}
+    study = portable(tmp_path, mask={"source": "glow"}, catalogue=changes, publication=public)
+    again = load_study(write_config(tmp_path, study.settings()))
+    assert again.mask.licence == "https://example.org/terms"

@@ -122,3 +122,34 @@ def test_a_section_that_still_has_years_reaches_no_step(tmp_path):
     with pytest.raises(TypeError, match=r"Census.levels.counts.breakdowns.sex.groups.f, .* years"):
         reading(None, study.census)
     study.census.at(2020).check_one_year()
+
+
+def test_study_names_the_config_to_read_first(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "real/base.yaml").write_text(CENSUS + "seed: 1\nname: base")
+    (tmp_path / "variant.yaml").write_text("study: real/base.yaml\nseed: 2")
+    study = load(tmp_path, "study: variant.yaml", name="mine")
+    assert (study.name, study.seed) == ("mine", 2)
+    assert study.census.boundaries == [str(tmp_path / "real/units.shp")]
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides", "complaint"),
+    [
+        (CENSUS + "study: Cologne", {}, "not 'Cologne'.*use `name`"),
+        ("study: absent.yaml", {}, "Cannot read the config .*absent.yaml"),
+        ("study: study.yaml", {}, "back to the same file"),
+        (CENSUS, {"study": "study.yaml"}, "Only the first config"),
+    ],
+)
+def test_a_study_key_that_leads_nowhere_is_explained(tmp_path, text, overrides, complaint):
+    with pytest.raises(InputError, match=complaint):
+        load(tmp_path, text, **overrides)
+
+
+def test_loading_reads_no_table_and_resolving_changes_no_study(tmp_path):
+    (tmp_path / "counts.csv").write_text("code,year,n\na,2011,1\na,2022,2\n")
+    (tmp_path / "study.yaml").write_text(CENSUS.replace("{2010: old, 2020: new}", "n, year: year"))
+    study = load_study(tmp_path / "study.yaml")
+    assert resolve(study).census.years == [2011, 2022]
+    assert study.years == study.census.years == []

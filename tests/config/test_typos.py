@@ -26,6 +26,12 @@ def derived(**keys):
     return {"covariates": {"cover": COVER, "other": keys}}
 
 
+def weighted_by(layer, formula):
+    both = COVER | {"classes": {"x": [1], "y": [2]}}
+    other = {"kind": "formula", "formula": formula}
+    return {"covariates": {"cover": COVER, "both": both, "other": other}, "weighted": {"by": layer}}
+
+
 @pytest.mark.parametrize(
     ("change", "choices"),
     [
@@ -44,6 +50,13 @@ def derived(**keys):
         ({"publication": {"share": ["cover"]}}, "there are covariates.cover"),
         ({"publication": {"public_urls": ["censu"]}}, "there are census, census.levels.street"),
         ({"catalogue": {"products": {"worldcovr": {"reads": "a"}}}}, "products.worldcovr"),
+        ({"catalogue": {"servers": {"geofabric": "https://a.org"}}}, "did you mean 'geofabrik'"),
+        ({"covariates": ["open", {"ligts": None}]}, "did you mean 'lights'"),
+        ({"census": STUDY["census"] | {"years": [2011]}}, "only for 2010, 2020"),
+        (weighted_by("other.b", {"a": "cover.urban"}), "there are other.a"),
+        (weighted_by("other.urban", "2 * cover"), "there are other$"),
+        (weighted_by("other.a", {"a": "both", "b": "cover"}), "are other.a_x, other.a_y, other.b$"),
+        (derived(kind="formula", formula="other + other.a"), "other needs other"),
     ],
 )
 def test_a_typo_is_refused_with_the_choices(tmp_path, monkeypatch, change, choices):

@@ -27,8 +27,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
+from censusgrid.config.downloads import WITHHELD
 from censusgrid.config.outputs import Publication
-from censusgrid.config.portable import WITHHELD
 from censusgrid.core.arrays import Floats
 from censusgrid.io.contents import Contents
 from censusgrid.outputs.scales import density_scale

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 
-from censusgrid.config.downloads import Url
-from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
+from censusgrid.config.downloads import WITHHELD, Url, uses_server
+from censusgrid.config.fields import (
+    Name,
+    OneOrMore,
+    RegularExpression,
+    Section,
+    Yearly,
+    check_among,
+)
 from censusgrid.config.loading import merged, read_settings
 from censusgrid.errors import listing
 from censusgrid.layout import shipped
-
-
-def _regular_expression(text: str) -> str:
-    try:
-        return re.compile(text).pattern
-    except re.error as error:
-        raise ValueError(f"this is no regular expression: {error}") from None
 
 
 class Tiling(Section):
@@ -36,7 +36,7 @@ class Tiling(Section):
     """The number of columns, where the last is wider than the others."""
     corner: Literal["south_west", "north_west"] = "south_west"
     """The corner that `{ns}{lat}` and `{ew}{lon}` name."""
-    gaps: list[Annotated[str, AfterValidator(_regular_expression)]] = Field(default_factory=list)
+    gaps: list[RegularExpression] = Field(default_factory=list)
     """Regular expressions for the names of tiles that the product is known to lack."""
     index: Url | None = None
     """The publisher's list of tiles, as text. The product is known to lack the others."""
@@ -203,16 +203,22 @@ class Catalogue(Section):
 
 
 def load_catalogue(changes: Mapping[str, Any]) -> Catalogue:
-    settings = merged(read_settings(shipped("config") / "catalogue.yaml"), changes)
+    original = read_settings(shipped("config") / "catalogue.yaml")
+    settings = merged(original, changes)
     # This key only holds what the products refer to by YAML anchors.
     del settings["shared"]
     try:
         servers = Catalogue(servers=settings["servers"], products={}, sets={}).servers
-        return Catalogue.model_validate(_with_servers(settings, servers))
+        catalogue = Catalogue.model_validate(_with_servers(settings, servers))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
         raise ValueError(f"catalogue.{key}: {problem['msg']}") from None
+    # A server that no URL starts with is misspelt, unless a bundle's config withholds both.
+    used = [name for name in servers if name in original["servers"] or uses_server(changes, name)]
+    stated = [name for name, url in servers.items() if url != WITHHELD]
+    check_among("catalogue.servers", "URL uses the server", stated, used)
+    return catalogue
 
 
 def _with_servers(value: Any, servers: Mapping[str, str]) -> Any:

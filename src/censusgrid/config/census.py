@@ -17,7 +17,16 @@ from pydantic import (
 )
 
 from censusgrid.config.downloads import Downloadable
-from censusgrid.config.fields import Encoding, Files, Name, OneOrMore, Section, Where, Yearly
+from censusgrid.config.fields import (
+    Encoding,
+    Files,
+    Name,
+    OneOrMore,
+    RegularExpression,
+    Section,
+    Where,
+    Yearly,
+)
 from censusgrid.config.sources import FileOptions
 from censusgrid.errors import listing
 
@@ -29,16 +38,12 @@ MAX_NESTING = 100
 
 
 def _capturing_pattern(pattern: str) -> str:
-    try:
-        groups = re.compile(pattern).groups
-    except re.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    if not groups:
+    if not re.compile(pattern).groups:
         raise ValueError("put brackets round the part that is the id, as in 'US(.+)'")
     return pattern
 
 
-IdPattern = Annotated[str, AfterValidator(_capturing_pattern)]
+IdPattern = Annotated[RegularExpression, AfterValidator(_capturing_pattern)]
 
 
 class Counts(Downloadable):
@@ -60,7 +65,7 @@ class Counts(Downloadable):
     encoding: Yearly[Encoding] = "utf-8"
     """The encoding of a text file."""
     delimiter: Yearly[Delimiter | None] = None
-    """What parts the cells of a text file. Default: the header's comma, semicolon, tab or bar."""
+    """What separates a text file's cells. Default: the header's comma, semicolon, tab or bar."""
     decimal: Yearly[DecimalMark | None] = None
     """The decimal mark. Needed where no count shows whether `1.234` is more than a thousand."""
     unknown_values: OneOrMore[str] | None = None
@@ -75,7 +80,7 @@ class Counts(Downloadable):
     merge_into: dict[str, str] = Field(default_factory=dict)
     """Ids of rows, each with the unit that takes its count: zones with no polygon, old names."""
     skip_ids: OneOrMore[str] | None = None
-    """Ids of rows to leave out, such as subtotals or people with no fixed address."""
+    """Ids of rows to leave out, such as subtotals or people of no fixed abode."""
 
     extra_rows: Literal["error", "skip"] = "error"
     """Rows without a polygon. `skip` suits a table that covers more than the study."""
@@ -157,7 +162,7 @@ class Breakdown(Counts):
 
 
 class LevelCounts(Counts):
-    """A table with one count per unit and year, and perhaps its groups."""
+    """The counts of one level, and perhaps their groups."""
 
     breakdowns: dict[
         Name,
@@ -316,7 +321,7 @@ class Outline(Boundaries):
 
 
 class GridSettings(Section):
-    """The lattice that all years share."""
+    """The grid that all years share."""
 
     crs: str | None = None
     """A projected system in metres. Default: equal-area, centred on the study area."""

@@ -15,7 +15,7 @@ from censusgrid.config.derived import (
 )
 from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
 from censusgrid.config.formulas import Formulas, names_in, uses_statistics
-from censusgrid.config.sources import Source
+from censusgrid.config.sources import Composite, Source
 from censusgrid.core.formats import is_vector
 from censusgrid.errors import listing
 
@@ -50,7 +50,7 @@ class CountCovariate(Layered):
 
 
 class Classified(Source):
-    """Keys of a source that gives one layer per class."""
+    """A source that gives one layer per class."""
 
     field: Yearly[str] | None = None
     """The column of a vector file that holds the class."""
@@ -150,7 +150,7 @@ class BandsCovariate(AnyKind):
     """The rasters, by the name that formulas use. Their dates are paired in order."""
     formula: Formulas | None = None
     """Such as `ndvi * nir`, or layer names with a formula each. Default: a layer per band."""
-    composite: Literal["max", "min", "mean", "median", "sum"] | None = None
+    composite: Composite | None = None
     """How the results of several dates become one value. It overrides the bands' own."""
 
     @model_validator(mode="after")

@@ -1,15 +1,13 @@
 """What every kind of covariate shares, and the kinds that read other covariates or the counts."""
 
-from collections.abc import Collection, Mapping
-from difflib import get_close_matches
+from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, NonNegativeFloat, PositiveFloat, Tag, model_validator
 
-from censusgrid.config.fields import Name, OneOrMore, Section
+from censusgrid.config.fields import Name, OneOrMore, Section, no_such
 from censusgrid.config.formulas import Formulas, names_in
-from censusgrid.errors import listing
 
 Longitude = Annotated[float, Field(ge=-180, le=180)]
 Latitude = Annotated[float, Field(ge=-90, le=90)]
@@ -145,24 +143,6 @@ class DensityTypeCovariate(AnyKind):
 Covariates = Mapping[str, AnyKind]
 
 
-def no_such(kind: str, name: str, known: Collection[str]) -> str:
-    """What to say of a name that is not among the choices."""
-    guess = "".join(f" (did you mean '{each}'?)" for each in get_close_matches(name, known, n=1))
-    return f"no {kind} '{name}'{guess}; there are {listing(known, 40) or 'none'}"
-
-
-def check_lineage(covariates: Covariates) -> None:
-    for name, spec in covariates.items():
-        for reference in spec.references():
-            if problem := reference_problem(reference, covariates):
-                raise ValueError(f"covariates.{name}: {problem}")
-    try:
-        TopologicalSorter({name: spec.inputs() for name, spec in covariates.items()}).prepare()
-    except CycleError as error:
-        circle = " needs ".join(reversed(error.args[1]))
-        raise ValueError(f"covariates: none may be made from itself, but {circle}") from None
-
-
 def reads_counts(spec: AnyKind) -> bool:
     return isinstance(spec, DensityTypeCovariate)
 
@@ -173,6 +153,27 @@ def calendars(covariates: Covariates, name: str) -> set[frozenset[int]]:
     own = [Section.dates(spec), *(part.dates() for part in spec.parts())]
     inherited = (calendars(covariates, each) for each in spec.inputs())
     return {frozenset(years) for years in own if years}.union(*inherited)
+
+
+def layers_of(name: str, covariates: Covariates) -> list[str]:
+    """As other settings refer to them. Empty where only the data can tell."""
+    return [f"{name}.{each}" if each else name for each in _layer_names(name, covariates)]
+
+
+def _layer_names(name: str, covariates: Covariates) -> list[str]:
+    """A formula gives a layer for each layer of the covariates that it names whole."""
+    spec = covariates.get(name)
+    if not isinstance(spec, FormulaCovariate):
+        return (spec.layer_names() if spec else None) or []
+    others = {key: each for key, each in covariates.items() if key != name}
+    names = []
+    for label, formula in spec.formula.items():
+        whole = [_layer_names(each, others) for each in names_in(formula) if "." not in each]
+        if not all(whole):
+            return []
+        suffixes = next((each for each in whole if len(each) > 1), [""])
+        names += ["_".join(filter(None, [label, suffix])) for suffix in suffixes]
+    return names
 
 
 def reference_problem(reference: str, covariates: Covariates) -> str | None:
@@ -187,6 +188,15 @@ def reference_problem(reference: str, covariates: Covariates) -> str | None:
     return None
 
 
-def layers_of(name: str, covariates: Covariates) -> list[str]:
-    """As other settings refer to them. Empty where only the data can tell."""
-    return [f"{name}.{each}" if each else name for each in covariates[name].layer_names() or []]
+def check_covariates(covariates: Covariates) -> None:
+    if len({name.casefold() for name in covariates}) < len(covariates):
+        raise ValueError("covariates: two names differ only by case")
+    for name, spec in covariates.items():
+        for reference in spec.references():
+            if problem := reference_problem(reference, covariates):
+                raise ValueError(f"covariates.{name}: {problem}")
+    try:
+        TopologicalSorter({name: spec.inputs() for name, spec in covariates.items()}).prepare()
+    except CycleError as error:
+        circle = " needs ".join(reversed(error.args[1]))
+        raise ValueError(f"covariates: none may be made from itself, but {circle}") from None

@@ -12,11 +12,13 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_va
 from censusgrid.config.fields import FETCHED, OneOrMore, Section, Yearly
 from censusgrid.core.formats import without_sidecars
 
+WITHHELD = "https://withheld.invalid"
+"""Starts what stands for a private URL. No host can have this name."""
 _PENDING = [f"{FETCHED}pending"]
 TARBALLS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
-def _web_address(text: str) -> str:
+def _web_url(text: str) -> str:
     parts = urlsplit(text)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("a URL starts with https:// or http://. For a file, use `path`")
@@ -35,7 +37,7 @@ def _inner_path(text: str) -> str:
     return text
 
 
-Url = Annotated[str, AfterValidator(_web_address)]
+Url = Annotated[str, AfterValidator(_web_url)]
 Sha256 = Annotated[str, AfterValidator(_checksum)]
 Member = Annotated[str, AfterValidator(_inner_path)]
 
@@ -53,6 +55,10 @@ def public(url: str) -> str:
     """The URL without its password and query, where tokens live."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def uses_server(catalogue: object, name: str) -> bool:
+    return f"{{{name}}}" in str(catalogue)
 
 
 class Download(Section):
@@ -87,7 +93,7 @@ def _files_not_required(schema: dict[str, Any], section: type[Any]) -> None:
 
 
 class Downloadable(Section):
-    """A section whose files may come from the web. Jobs see only their local paths."""
+    """Keys for files that are downloaded."""
 
     model_config = ConfigDict(json_schema_extra=_files_not_required)
     files_key: ClassVar[str] = "path"

@@ -1,8 +1,10 @@
-"""Field types that the sections of the config share."""
+"""What all sections of the config share: keys by year, paths, and the types of their fields."""
 
 import glob
 import os
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
@@ -17,6 +19,8 @@ from pydantic import (
     Tag,
     ValidationInfo,
 )
+
+from censusgrid.errors import listing
 
 T = TypeVar("T")
 
@@ -48,6 +52,12 @@ class Section(BaseModel):
     def dates(self) -> set[int]:
         """The years that this section's own keys name."""
         return {year for key, _ in self for year in self.by_year(key)}
+
+    def at(self, year: int) -> Self:
+        """This section with each mapping from years replaced by its entry nearest to `year`."""
+        dated = {key: by_year for key, _ in self if (by_year := self.by_year(key))}
+        chosen = {key: each[nearest_year(set(each), year)] for key, each in dated.items()}
+        return self.model_copy(update=chosen)
 
     def check_one_year(self) -> None:
         """The library takes every key for one value, so it gets a section only after `at`."""
@@ -101,12 +111,6 @@ class Section(BaseModel):
 
         return self.with_files(found) if folders else self
 
-    def at(self, year: int) -> Self:
-        """This section with each mapping from years replaced by its entry nearest to `year`."""
-        dated = {key: by_year for key, _ in self if (by_year := self.by_year(key))}
-        chosen = {key: each[nearest_year(set(each), year)] for key, each in dated.items()}
-        return self.model_copy(update=chosen)
-
 
 def _dated_keys(value: Any, place: str) -> Iterator[str]:
     if isinstance(value, list):
@@ -122,17 +126,29 @@ def nearest_year(years: set[int], year: int) -> int:
     return min(sorted(years), key=lambda candidate: abs(candidate - year))
 
 
+def download_key(path: str) -> str | None:
+    """The key of the download that supplies this path, unless the user does."""
+    return path.removeprefix(FETCHED).partition("/")[0] if path.startswith(FETCHED) else None
+
+
+def no_such(kind: str, name: str, known: Collection[str]) -> str:
+    """What to say of a name that is not among the choices."""
+    guess = "".join(f" (did you mean '{each}'?)" for each in get_close_matches(name, known, n=1))
+    return f"no {kind} '{name}'{guess}; there are {listing(known, 40) or 'none'}"
+
+
+def check_among(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{key}: {no_such(kind, name, known)}")
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
 def _as_path_texts(value: Any) -> Any:
     return [os.fspath(item) if isinstance(item, Path) else item for item in _as_list(value)]
-
-
-def download_key(path: str) -> str | None:
-    """The key of the download that supplies this path, unless the user does."""
-    return path.removeprefix(FETCHED).partition("/")[0] if path.startswith(FETCHED) else None
 
 
 def _matches(pattern: str, folder: Path) -> list[str]:
@@ -157,6 +173,19 @@ def _anchor(patterns: list[str], info: ValidationInfo) -> list[str]:
             if not (Path(match).is_absolute() and os.pardir in Path(relative).parts):
                 context.setdefault("relative_folders", {})[Path(paths[-1]).parent] = relative
     return list(dict.fromkeys(paths))
+
+
+def _regular_expression(text: str) -> str:
+    try:
+        return re.compile(text).pattern
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+
+
+def distinct(names: list[T]) -> list[T]:
+    if len(set(names)) < len(names):
+        raise ValueError("one is listed twice")
+    return names
 
 
 def _known_encoding(name: str) -> str:
@@ -196,6 +225,8 @@ Files = Annotated[
 
 # Names become file names, so they hold nothing that a path or a shell would interpret.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=60)]
+
+RegularExpression = Annotated[str, AfterValidator(_regular_expression)]
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 

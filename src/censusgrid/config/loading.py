@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -60,15 +61,19 @@ def load_study(
     7
     """
     paths = [Path(files)] if isinstance(files, str | Path) else list(files)
-    layers = [*map(read_settings, paths), overrides or {}]
-    if (named := layers[0].get("study")) is not None:
-        paths = [Path(paths[0].parent if paths else "", str(named)).expanduser(), *paths[1:]]
-        layers = [read_settings(paths[0]), *layers]
-    settings: dict[str, Any] = {}
-    for layer in layers:
-        settings = merged(settings, layer)
-    if named is not None:
-        del settings["study"]
+    layers, followed = [*map(read_settings, paths), dict(overrides or {})], set()
+    # `study: path` puts the settings of that file first, and makes paths start at its folder.
+    while (named := layers[0].pop("study", None)) is not None:
+        paths[:1] = [(paths[0].parent if paths else Path()) / Path(str(named)).expanduser()]
+        if not (paths[0].suffix or paths[0].is_file()):
+            raise InputError(f"`study` is a config's path, not '{named}'. For a name, use `name`.")
+        if paths[0].resolve() in followed:
+            raise InputError(f"`study` leads from {paths[0]} back to the same file.")
+        followed.add(paths[0].resolve())
+        layers.insert(0, read_settings(paths[0]))
+    settings = reduce(merged, layers)
+    if "study" in settings:
+        raise InputError("Only the first config may name a `study`. The others add to it.")
     file = paths[-1] if paths else None
     context = {"folder": folder or (paths[0].parent if paths else Path()), "file": file}
     try:
@@ -116,11 +121,7 @@ class _Constructor(SafeConstructor):
 
 
 _Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.construct_number)
-
-
 _Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.construct_number)
-
-
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.construct_yaml_str)
 
 

@@ -3,27 +3,23 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
-    field_validator,
     model_validator,
 )
 
-from censusgrid.config.derived import Covariates, layers_of, no_such
-from censusgrid.config.fields import OneOrMore, Section
+from censusgrid.config.derived import Covariates, layers_of
+from censusgrid.config.fields import OneOrMore, Section, check_among, distinct, no_such
 from censusgrid.config.sources import Source
 from censusgrid.errors import InputError, listing
 
 Learner = Literal["dasymetric_rf", "cubist", "xgboost"]
-_EXAMPLE = """\
-weighted: the method needs a weight. State a layer, or a weight per class:
-    weighted: {by: lights}
-    weighted: {by: cover, classes: {urban: 20, farmland: 1}}"""
 BASELINE = "areal"
 
 
@@ -89,7 +85,9 @@ class Learners(Section):
     """XGBoost's learning rate."""
     committees: int = Field(default=10, ge=1, le=100)
     """Cubist's sets of rules."""
-    stack: list[Learner] = Field(default=["dasymetric_rf", "cubist", "xgboost"], min_length=2)
+    stack: Annotated[list[Learner], Field(min_length=2), AfterValidator(distinct)] = Field(
+        default=["dasymetric_rf", "cubist", "xgboost"]
+    )
     """The learners that `stack` combines."""
     negative_weights: bool = False
     """Let `stack` give a learner a weight below zero, as the article's least squares does."""
@@ -97,13 +95,6 @@ class Learners(Section):
     """The folds of zones on which learners are scored and stacked."""
     sample: int = Field(default=5_000, ge=100)
     """The most zones that a fit sees."""
-
-    @field_validator("stack")
-    @classmethod
-    def _check_repeats(cls, learners: list[Learner]) -> list[Learner]:
-        if len(set(learners)) < len(learners):
-            raise ValueError("one is listed twice")
-        return learners
 
     def check_installed(self, methods: Collection[str]) -> None:
         """A stack that quietly went without Cubist would give other grids on another machine."""
@@ -147,6 +138,15 @@ class Weighted(Section):
             raise ValueError("`classes` needs a weight above 0")
         return self
 
+    def check_layer(self, covariates: Covariates) -> None:
+        """As far as the config can tell. The fit checks the layers that only the data name."""
+        name = self.by.partition(".")[0]
+        check_among("weighted.by", "covariate", [name], covariates)
+        if covariates[name].intermediate:
+            raise ValueError(f"weighted.by: '{name}' is `intermediate`, so no method may use it")
+        if layers := layers_of(name, covariates):
+            self.weights(layers)
+
     def weights(self, layers: Collection[str]) -> dict[str, float]:
         """By layer. Raises `ValueError` unless `layers` has all that are named."""
         prefix = f"{self.by}."
@@ -162,9 +162,7 @@ class Weighted(Section):
             return {prefix + classes[0] if classes else self.by: 1.0}
         if not classes:
             raise ValueError(f"weighted.classes: '{self.by}' has no classes; leave the key out")
-        for name in self.classes:
-            if name not in classes:
-                raise ValueError(f"weighted.classes: {no_such('class', name, classes)}")
+        check_among("weighted.classes", "class", self.classes, classes)
         return {prefix + name: weight for name, weight in sorted(self.classes.items())}
 
 
@@ -184,19 +182,6 @@ class NeuralStaged(Neural):
     """How often the estimate is fed back as an input."""
 
 
-def check_weight(settings: Weighted | None, covariates: Covariates) -> None:
-    """As far as the config can tell. The fit checks the layers that only the data name."""
-    if settings is None:
-        raise ValueError(_EXAMPLE)
-    name = settings.by.partition(".")[0]
-    if name not in covariates:
-        raise ValueError(f"weighted.by: {no_such('covariate', name, covariates)}")
-    if covariates[name].intermediate:
-        raise ValueError(f"weighted.by: '{name}' is `intermediate`, so no method may use it")
-    if layers := layers_of(name, covariates):
-        settings.weights(layers)
-
-
 class TrainingGrid(Source):
     """A raster of counts per cell for part of the study area, in any CRS."""
 
@@ -204,12 +189,59 @@ class TrainingGrid(Source):
     """What a pixel without data means. Default: `unknown`; required if the raster has no 0."""
 
 
+class Methods(Section):
+    """The keys of a study that choose its methods, and a section of settings for each."""
+
+    methods: Annotated[OneOrMore[str], AfterValidator(distinct)] = Field(default=["blend", "rfrk"])
+    """The methods to run. The first is the one published."""
+    control: str | None = None
+    """Keep counts only down to this level. Finer ones still train the models."""
+    blend: Blend = Field(default_factory=Blend)
+    """Settings of the default method."""
+    stepwise: Stepwise = Field(default_factory=Stepwise)
+    """Settings of the stepwise methods."""
+    learners: Learners = Field(default_factory=Learners)
+    """Settings of the tree-based learners and their stack."""
+    regressions: Regressions = Field(default_factory=Regressions)
+    """Settings of `ols` and the geographically weighted regressions."""
+    uncorrected: bool = False
+    """Also write each model's density as it is before kriging and correction."""
+    pycnophylactic: Pycnophylactic = Field(default_factory=Pycnophylactic)
+    """Settings of Tobler's smooth surface."""
+    weighted: Weighted | None = None
+    """The weight by which `weighted` shares out the counts. That method requires it."""
+    neural: Neural = Field(default_factory=Neural)
+    """Settings of the perceptron."""
+    neural_staged: NeuralStaged = Field(default_factory=NeuralStaged)
+    """Settings of the staged perceptrons."""
+    training_grid: TrainingGrid | None = None
+    """Fine counts that `neural` and `neural_staged` learn from. Default: they learn from units."""
+
+    def settings_of(self, method: str) -> Section | None:
+        section = METHODS[method].settings
+        return getattr(self, section) if section else None
+
+    def check_methods(self, covariates: Covariates, levels: list[str]) -> None:
+        check_among("methods", "method", self.methods, METHODS)
+        check_among("control", "level", [] if self.control is None else [self.control], levels)
+        self.learners.check_installed(self.methods)
+        if "weighted" not in self.methods:
+            return
+        if self.weighted is None:
+            raise ValueError(
+                "weighted: the method needs a weight. State a layer, or a weight per class:\n"
+                "    weighted: {by: lights}\n"
+                "    weighted: {by: cover, classes: {urban: 20, farmland: 1}}"
+            )
+        self.weighted.check_layer(covariates)
+
+
 @dataclass(frozen=True)
 class Method:
     entry: str | None
     """`module:function` in `censusgrid.methods`, which learns the density. Default: uniform."""
     settings: str | None = None
-    """The section of the config that `fit` receives."""
+    """The key of `Methods` whose section `fit` receives."""
     stepwise: bool = False
     """Whether it runs at every resolution in turn, or at the finest alone."""
     residuals: Literal["difference", "ratio"] | None = None

@@ -15,7 +15,14 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from censusgrid.config.downloads import Download, Downloadable, file_name, public
+from censusgrid.config.downloads import (
+    WITHHELD,
+    Download,
+    Downloadable,
+    file_name,
+    public,
+    uses_server,
+)
 from censusgrid.config.fields import Section, download_key
 
 if TYPE_CHECKING:
@@ -23,8 +30,6 @@ if TYPE_CHECKING:
     from censusgrid.config.study import Study
 
 CATALOGUE = "catalogue"
-WITHHELD = "https://withheld.invalid"
-"""Starts what stands for a private URL. No host can have this name."""
 
 # Only these suffixes are kept of a withheld name, since they tell how to read the file.
 _FORMAT = re.compile(
@@ -59,7 +64,13 @@ class Portable:
 
     def settings(self) -> dict[str, Any]:
         """They make the same grids from the folder of the original config."""
-        return self._plain(self.study) | {CATALOGUE: self._catalogue(self.study.catalogue)}
+        changes = self._catalogue(self.study.catalogue)
+        for name, url in dict(changes.get("servers", {})).items():
+            # One that only a preset or a set used would be refused as a typo.
+            is_used = name in self._shipped.servers or uses_server(changes, name)
+            if url != WITHHELD and not is_used:
+                del changes["servers"][name]
+        return self._plain(self.study) | {CATALOGUE: changes}
 
     def uses(self) -> list[Use]:
         urls = {key: self._urls_of(self.study.download(key)) for key in self.study.download_keys()}

@@ -1,4 +1,4 @@
-"""Settings of SDG indicator 11.3.1, and the checks that its built-up land can give it."""
+"""Settings of SDG indicator 11.3.1, and the checks on its built-up land."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
@@ -96,7 +96,11 @@ def _settled(sdg: Sdg | None, info: ValidationInfo) -> Sdg | None:
 
 
 def _usual_layer(covariates: Covariates) -> str:
-    layers = [layer for name in covariates for layer in layers_of(name, covariates) or [name]]
+    layers = [
+        layer
+        for name, spec in covariates.items()
+        for layer in (layers_of(name, covariates) if spec.layer_names() else [name])
+    ]
     for usual in _USUAL_NAMES:
         if len(named := [each for each in layers if each.rpartition(".")[2] == usual]) == 1:
             return named[0]

@@ -15,6 +15,7 @@ from censusgrid.config.fields import (
     Where,
     Yearly,
     download_key,
+    no_such,
 )
 from censusgrid.core.formats import is_hdf
 from censusgrid.errors import InputError, listing
@@ -22,18 +23,22 @@ from censusgrid.errors import InputError, listing
 if TYPE_CHECKING:
     from censusgrid.config.catalogue import Catalogue
 
+Composite = Literal["max", "min", "mean", "median", "sum"]
 _WITH_VARIABLES = {".nc", ".nc4", ".h5", ".he5"}
 
 
 class FileOptions(Downloadable):
-    """What a file may leave unsaid."""
+    """Keys that say how to read a spatial file."""
 
     crs: str | None = None
     """The file's coordinate system, where it states none or a wrong one."""
     layer: Yearly[str] | None = None
-    """The layer to read, or the variable of a NetCDF or HDF file, where there are several."""
+    """The layer to read, or the variable of a NetCDF or HDF file, where there are several.
+
+    In a table, it is the column of shapes, or those of x and y, as in `"E,N"`.
+    """
     encoding: Encoding | None = None
-    """The encoding of a shapefile's text, where it has no `.cpg` file."""
+    """The encoding of a CSV file, or of a shapefile that has no `.cpg` file."""
     where: Where = Field(default_factory=dict)
     """Keep only features whose columns hold one of these values."""
 
@@ -58,7 +63,7 @@ class Source(FileOptions):
     """A file, a glob or a list: the tiles or dates of one product."""
     band: Yearly[int] | None = None
     """The band to read, counted from 1, in a raster that holds several."""
-    composite: Literal["max", "min", "mean", "median", "sum"] | None = None
+    composite: Composite | None = None
     """How several bands, or several files of one place, become one value."""
     scale: float | None = None
     """Multiplies a raster's stored values. Default: the scale that each file states, or 1."""
@@ -185,5 +190,9 @@ def expanded_sets(covariates: Any, info: ValidationInfo) -> Any:
     for part in [covariates] if isinstance(covariates, str) else covariates:
         if not isinstance(part, dict) and str(part) not in sets:
             raise ValueError(f"no set of covariates {part!r}; there is {listing(sets)}")
-        entries |= part if isinstance(part, dict) else sets[part]
+        for name, entry in (part if isinstance(part, dict) else sets[part]).items():
+            if entry is None and name not in entries:
+                problem = no_such("covariate", str(name), [*map(str, entries)])
+                raise ValueError(f"null drops an earlier entry, but there is {problem}")
+            entries[name] = entry
     return {name: entry for name, entry in entries.items() if entry is not None}

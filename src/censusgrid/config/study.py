@@ -1,6 +1,6 @@
 """The whole config, and the checks that span its sections."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
@@ -16,23 +16,10 @@ from pydantic import (
 from censusgrid.config.assessment import ComparedProduct, Reference, Validation
 from censusgrid.config.census import Census, GridSettings
 from censusgrid.config.covariates import Covariate
-from censusgrid.config.derived import check_lineage, no_such
+from censusgrid.config.derived import check_covariates
 from censusgrid.config.downloads import Download
-from censusgrid.config.fields import Name, OneOrMore, Section
-from censusgrid.config.methods import (
-    BASELINE,
-    METHODS,
-    Blend,
-    Learners,
-    Neural,
-    NeuralStaged,
-    Pycnophylactic,
-    Regressions,
-    Stepwise,
-    TrainingGrid,
-    Weighted,
-    check_weight,
-)
+from censusgrid.config.fields import Name, Section, check_among
+from censusgrid.config.methods import BASELINE, Methods
 from censusgrid.config.outputs import Exports, Publication, Variable
 from censusgrid.config.portable import CATALOGUE, readers
 from censusgrid.config.sdg import SdgSetting
@@ -46,13 +33,13 @@ _ByName = dict[
     Name,
     Annotated[Covariate, BeforeValidator(with_kind, json_schema_input_type=Covariate | Catalogued)],
 ]
-Covariates = Annotated[
+_Covariates = Annotated[
     _ByName, BeforeValidator(expanded_sets, json_schema_input_type=_ByName | str | list[Any])
 ]
 
 
-class Study(Section):
-    """Everything that a run needs to know. Only `census` is required."""
+class _Subject(Section):
+    """What a study maps, and from which files."""
 
     name: str = "study"
     """What the results call this study."""
@@ -66,32 +53,14 @@ class Study(Section):
     """Projection and cell sizes."""
     mask: Mask | None = None
     """Land on which nobody lives, such as water."""
-    covariates: Covariates = Field(default_factory=dict)
+    covariates: _Covariates = Field(default_factory=dict)
     """Layers that tell where people live, by name. `open` downloads a set for any place."""
-    methods: OneOrMore[str] = Field(default=["blend", "rfrk"])
-    """The methods to run. The first is the one published."""
-    control: str | None = None
-    """Keep counts only down to this level. Finer ones still train the models."""
-    blend: Blend = Field(default_factory=Blend)
-    """Settings of the default method."""
-    stepwise: Stepwise = Field(default_factory=Stepwise)
-    """Settings of the stepwise methods."""
-    learners: Learners = Field(default_factory=Learners)
-    """Settings of `dasymetric_rf`, `xgboost`, `cubist` and `stack`."""
-    regressions: Regressions = Field(default_factory=Regressions)
-    """Settings of `ols` and the geographically weighted regressions."""
-    uncorrected: bool = False
-    """Also write each model's density as it is before kriging and correction."""
-    pycnophylactic: Pycnophylactic = Field(default_factory=Pycnophylactic)
-    """Settings of Tobler's smooth surface."""
-    weighted: Weighted | None = None
-    """The weight by which `weighted` shares out the counts. That method requires it."""
-    neural: Neural = Field(default_factory=Neural)
-    """Settings of the perceptron."""
-    neural_staged: NeuralStaged = Field(default_factory=NeuralStaged)
-    """Settings of the staged perceptrons."""
-    training_grid: TrainingGrid | None = None
-    """Fine counts that `neural` and `neural_staged` learn from. Default: they learn from units."""
+
+
+# The keys come in the order of the bases, from the last to the first, and then these.
+class Study(Methods, _Subject):
+    """Everything that a run needs to know. Only `census` is required."""
+
     validation: Validation = Field(default_factory=Validation)
     """Which methods are validated on hidden counts."""
     reference: dict[Name, Reference] = Field(default_factory=dict)
@@ -109,7 +78,7 @@ class Study(Section):
     simulated: bool = False
     """Whether the files are the simulated city's, which the run writes to `simulated_city/`."""
     catalogue: dict[str, Any] = Field(default_factory=dict)
-    """Changes and additions to `config/catalogue.yaml`, such as an address that has moved."""
+    """Changes and additions to `config/catalogue.yaml`, such as a URL that has moved."""
 
     _file: Path | None = None
     _downloads: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
@@ -135,8 +104,24 @@ class Study(Section):
         self._relative_folders = gathered.get("relative_folders", {})
 
     @model_validator(mode="after")
-    def _check_across_sections(self) -> Self:
-        check_names(self)
+    def _check_names(self) -> Self:
+        """Those that one section takes from another."""
+        check_covariates(self.covariates)
+        self.check_methods(self.covariates, [level.name for level in self.census.levels])
+        if absent := set(self.validation.methods or []) - {*self.methods, BASELINE}:
+            raise ValueError(
+                f"validation.methods: {listing(sorted(absent))} is not in `methods`, which are "
+                f"{listing(self.methods, 40)}"
+            )
+        maps = [f"{key}.{name}" for key in ("compare", "covariates") for name in getattr(self, key)]
+        check_among("publication.share", "input", self.publication.share, maps)
+        inputs = [*dict(readers(self)), CATALOGUE]
+        check_among("publication.public_urls", "input", self.publication.public_urls, inputs)
+        if self.catalogue:
+            # Most studies do without it, and it is slow to import.
+            from censusgrid.config.catalogue import load_catalogue
+
+            load_catalogue(self.catalogue)
         return self
 
     @property
@@ -155,46 +140,7 @@ class Study(Section):
         chosen = self.methods[:1] if self.validation.methods is None else self.validation.methods
         return list(dict.fromkeys([*chosen, BASELINE])) if chosen else []
 
-    def settings_of(self, method: str) -> Section | None:
-        section = METHODS[method].settings
-        return getattr(self, section) if section else None
-
 
 def invalid_config(file: Path | None, problems: Iterable[str]) -> InputError:
     heading = f"{file} is not a valid config:" if file else "These settings are not valid:"
     return InputError("\n  ".join([heading, *problems]))
-
-
-def check_names(study: "Study") -> None:
-    """Of the methods, levels, covariates and files that one section takes from another."""
-    _check_among("methods", "method", study.methods, METHODS)
-    if len(set(study.methods)) < len(study.methods):
-        raise ValueError("methods: one is listed twice")
-    study.learners.check_installed(study.methods)
-    if absent := set(study.validation.methods or []) - {*study.methods, BASELINE}:
-        raise ValueError(
-            f"validation.methods: {listing(sorted(absent))} is not in `methods`, which are "
-            f"{listing(study.methods, 40)}"
-        )
-    levels = [level.name for level in study.census.levels]
-    _check_among("control", "level", [] if study.control is None else [study.control], levels)
-    if len({name.casefold() for name in study.covariates}) < len(study.covariates):
-        raise ValueError("covariates: two names differ only by case")
-    check_lineage(study.covariates)
-    if "weighted" in study.methods:
-        check_weight(study.weighted, study.covariates)
-    mapped = [f"{key}.{name}" for key in ("compare", "covariates") for name in getattr(study, key)]
-    _check_among("publication.share", "input", study.publication.share, mapped)
-    inputs = [*dict(readers(study)), CATALOGUE]
-    _check_among("publication.public_urls", "input", study.publication.public_urls, inputs)
-    if study.catalogue:
-        # Most studies do without it, and it is slow to import.
-        from censusgrid.config.catalogue import load_catalogue
-
-        load_catalogue(study.catalogue)
-
-
-def _check_among(key: str, kind: str, names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            raise ValueError(f"{key}: {no_such(kind, name, known)}")

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
 
-from censusgrid.config.portable import WITHHELD
+from censusgrid.config.downloads import WITHHELD
 from censusgrid.core.arrays import Floats
 from censusgrid.errors import listing
 from censusgrid.outputs.wording import in_year, length, number

@@ -28,6 +28,7 @@ format: install
 
 docs: install
 	$(BIN)/python -m censusgrid.config.manual
+	$(BIN)/python docs/api_reference.py > docs/api.md
 
 # Needs uv. Keeps the pins that still fit; delete the file first to upgrade them all.
 pins:

@@ -1,11 +1,12 @@
 """The examples in the docstrings and the notebook run as they stand."""
 
 import doctest
+import sys
 
 import nbformat
 import pytest
 from builders.geodata import box
-from builders.runs import REPOSITORY, write_config
+from builders.runs import REPOSITORY, execute, write_config
 from builders.studies import settings_of_units
 from nbclient import NotebookClient
 
@@ -34,3 +35,8 @@ def test_the_notebook_goes_from_polygons_to_a_map_a_table_and_hexagons(tmp_path)
     assert any("held_out" in each.get("text/html", "") for each in shown)
     page = (REPOSITORY / "docs/notebook.md").read_text()
     assert all(cell.source in page for cell in cells)
+
+
+def test_the_api_reference_is_current():
+    written = execute([sys.executable, "docs/api_reference.py"], REPOSITORY)
+    assert written == (REPOSITORY / "docs/api.md").read_text(), "run `make docs`"

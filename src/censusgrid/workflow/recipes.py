@@ -9,11 +9,11 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import censusgrid
+from censusgrid import layout
 from censusgrid.config.fields import Section
 from censusgrid.steps.graph import Built, Needs, Output, OwnFile, Step, substituted
 
-_SOURCE = Path(censusgrid.__file__).parent.parent
+_SOURCE = Path(layout.__file__).parent.parent
 # Parsing every module would add a tenth to the start-up, and the package imports in one style.
 _IMPORT = re.compile(r"^ *from (censusgrid[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _NUMERICAL = (

@@ -1,0 +1,1 @@
+"""`transfer` beside tobler: the same counts moved to the same squares, timed and scored."""

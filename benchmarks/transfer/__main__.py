@@ -36,9 +36,9 @@ def squares(truth: Path, factor: int) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame({"truth": table.truth.to_numpy()}, geometry=shapes, crs=cells.rio.crs)
 
 
-def with_counts(units: gpd.GeoDataFrame, key: str, table: Path, column: str) -> gpd.GeoDataFrame:
-    counts = pd.read_csv(table, index_col=0)[column]
-    return units[["geometry"]].assign(people=counts[units[key].astype(int)].to_numpy())
+def with_counts(units: gpd.GeoDataFrame, key: str, counts: pd.Series) -> gpd.GeoDataFrame:
+    units = units.dissolve(units[key].astype(int).to_numpy())[["geometry"]]
+    return units.assign(people=counts[units.index]).reset_index(drop=True)
 
 
 def cologne(bench: Bench) -> Job:
@@ -54,7 +54,9 @@ def cologne(bench: Bench) -> Job:
     bench.work.mkdir(parents=True, exist_ok=True)
     raster = bench.work / "land_use.tif"
     like.copy(data=uses[None].astype("uint8")).drop_attrs(deep=False).rio.to_raster(raster)
-    units = with_counts(units, "NUMMER", folder / "stadtteile_counts.csv", "pop2022")
+    units = with_counts(
+        units, "NUMMER", pd.read_csv(folder / "stadtteile_counts.csv", index_col="code").pop2022
+    )
     return units, targets, raster, [list(names).index(name) + 1 for name in HOUSING]
 
 
@@ -62,8 +64,8 @@ def flanders(bench: Bench) -> Job:
     folder = bench.config("flanders").parent
     targets = squares(folder / "truth/2021.tif", 2)
     units = gpd.read_file(folder / "municipalities.gpkg").to_crs(targets.crs)
-    key = pd.read_csv(folder / "counts.csv").columns[0]
-    units = with_counts(units, key, folder / "counts.csv", "pop2021")
+    counts = pd.read_csv(folder / "counts.csv", index_col="nis").query("year == 2021").residents
+    units = with_counts(units, "CD_MUNTY_REFNIS", counts)
     return units, targets, folder / "corine_2018_100m_north.tif", [1, 2]
 
 

@@ -51,10 +51,8 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
     if config is not None:
         flags += ["--configfile", str(_naming(config, folder)), *map(str, given.configfile or [])]
     # On a cluster, `--cores all` would cap the whole run at the cores of the login node.
-    if not (given.profile or given.executor):
-        # Without a queue to spare, a limit on the rate of jobs would only hold up the exit.
-        flags += ["--max-jobs-per-timespan", "1000/0s"]
-        flags += [] if given.cores or given.jobs else ["--cores", "all"]
+    is_local = not (given.profile or given.executor)
+    flags += ["--cores", "all"] if is_local and not (given.cores or given.jobs) else []
     own_account = given.dryrun, given.verbose, given.logger, given.lint, given.report, given.unlock
     if brief := not any(own_account) and given.quiet is None:
         flags += ["--logger", "censusgrid"]
@@ -62,6 +60,9 @@ def launch(config: Path | None, folder: Path, flags: list[str]) -> None:
         logging.raiseExceptions = False
     logs = _log_times(folder)
     parser, arguments = _parsed(flags)
+    if is_local:
+        # Without a queue to spare, a limit on the rate of jobs would only hold up the exit.
+        arguments.max_jobs_per_timespan = None
     try:
         with _interruptible(folder):
             succeeded = args_to_api(arguments, parser)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -23,6 +24,15 @@ class Timing:
     megabytes: float
     """The peak of the largest single process."""
     output: str
+
+    def then(self, later: Self) -> Self:
+        """Of two commands in a row."""
+        return type(self)(
+            self.seconds + later.seconds,
+            self.cpu_seconds + later.cpu_seconds,
+            max(self.megabytes, later.megabytes),
+            self.output + later.output,
+        )
 
     def save(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self)))
@@ -66,7 +76,7 @@ class Bench:
     def from_command_line(cls, parser: argparse.ArgumentParser) -> tuple[Self, argparse.Namespace]:
         parser.add_argument("--shared", type=Path, default=REPOSITORY.parent / "shared")
         parser.add_argument("--work", type=Path, default=REPOSITORY / "work" / "benchmarks")
-        parser.add_argument("--rscript", type=Path, help="an Rscript with randomForest and gstat")
+        parser.add_argument("--rscript", type=Path, help="with randomForest, gstat and data.table")
         options = parser.parse_args()
         if not (options.shared / "cases").is_dir():
             parser.error(f"{options.shared} holds no cases; set --shared")
@@ -101,6 +111,14 @@ def publish(page: str, name: str, table: str) -> None:
     print(f"\n{table}\n")
     path = REPOSITORY / "docs" / page
     path.write_text(_between(name).sub(lambda _: f"{table}\n", path.read_text("utf-8")), "utf-8")
+
+
+def publish_timings(name: str, table: str, repeats: int = 1) -> None:
+    """On the one page of timings, with the machine on which they were taken."""
+    model = re.findall(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text("utf-8"))
+    machine = f"{len(os.sched_getaffinity(0))} cores of {next(iter(model), platform.machine())}"
+    runs = f"the median of {repeats} runs" if repeats > 1 else "one run"
+    publish("speed.md", name, f"{table}\n\nEach figure is from {runs} on {machine}.")
 
 
 def published(page: str, name: str) -> list[list[str]]:

@@ -10,7 +10,7 @@ import shapely
 from scipy.ndimage import binary_erosion
 from tobler.pycno.pycno import pycno
 
-from benchmarks.bench import Bench, markdown, publish
+from benchmarks.bench import Bench, markdown, publish_timings
 from censusgrid.config.loading import load_study
 from censusgrid.config.study import Study
 from censusgrid.pipeline import prepare
@@ -75,9 +75,17 @@ def main() -> None:
     bench, _ = Bench.from_command_line(argparse.ArgumentParser(prog="benchmarks.pycnophylactic"))
     # tobler warns on every sweep that there are cells outside the units.
     astropy.log.setLevel("ERROR")
-    header = ["Case", "`converge`", "Seconds", "tobler's", "Times as fast", "% placed differently"]
+    header = [
+        "Case",
+        "`converge`",
+        "CPU seconds",
+        "tobler's",
+        "Times as fast",
+        "% apart",
+    ]
     rows = [race(bench, *each) for each in RACES]
-    publish("interpolation.md", "tobler", markdown(header, rows))
+    publish_timings("tobler", markdown(header, rows))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,18 +1,16 @@
 """RMSE, R² and Moran's I of the counties' densities, beside the article's Table 1."""
 
-from importlib import import_module
-
 import numpy as np
 import pandas as pd
 
 from benchmarks.bench import markdown
 from benchmarks.regressions.counties import Counties
 from censusgrid import layout
-from censusgrid.config.methods import METHODS, Regressions
+from censusgrid.config.methods import Regressions
 from censusgrid.core.arrays import Floats
 from censusgrid.core.neighbours import nearest_others
 from censusgrid.core.scores import Errors
-from censusgrid.methods.regressions.fitting import CoefficientField, Rows
+from censusgrid.methods.regressions.fitting import ANNGWR, GWR, NNGWR, OLS, CoefficientField, Rows
 from censusgrid.methods.regressions.local import best_bandwidth
 from censusgrid.methods.task import Task
 from censusgrid.validation.residuals import NEIGHBOURS, global_moran
@@ -58,8 +56,7 @@ def held_out(train: Rows, test: Rows) -> dict[str, Floats]:
     """Not even the bandwidth has seen the test counties."""
     task, bandwidth = Task({}, 0, Regressions()), best_bandwidth(train.observations())
     found = {}
-    for method in ARTICLE:
-        regression = import_module(str(METHODS[method].module)).REGRESSION
+    for method, regression in zip(ARTICLE, (OLS, GWR, NNGWR, ANNGWR), strict=True):
         found[method] = scores(regression.field(train, bandwidth, task), test)
     return found
 

@@ -1,1 +1,1 @@
-"""`python -m benchmarks.speed`: the product and the yardsticks, timed side by side."""
+"""`python -m benchmarks.speed`: whole runs, timed by themselves and beside other programs."""

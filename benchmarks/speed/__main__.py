@@ -1,156 +1,148 @@
 import argparse
-import re
+import json
 import shutil
-import statistics
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.bench import Bench, Timing, markdown, program, publish, run_product, timed
-from benchmarks.speed.kriging import time_kriging
+from benchmarks.bench import Bench, Timing, markdown, publish_timings, run_product
 from benchmarks.speed.large_study import write_study
-from benchmarks.yardsticks import FOREST_BANDWIDTH, Peers
+from benchmarks.yardsticks import ARTICLE_BANDWIDTH, FOREST_BANDWIDTH, Peers
 
 YEARS = {"cologne": 2022, "flanders": 2021, "china": 2020, "indonesia": 2020}
 LARGE_CELLS, LARGE_UNITS = 235e6, 13_000
-JOB_LINE = re.compile(r"^ *\d+/\d+ +(\w+).* \(([\d.]+) s\)$", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Race:
-    task: str
-    case: str
-    ours: Timing
-    peer: str
-    peer_seconds: float
-
-    def row(self) -> list[str]:
-        ours, theirs = self.ours.seconds, self.peer_seconds
-        memory = f"{self.ours.megabytes:.0f}" if self.ours.megabytes else ""
-        figures = [f"{theirs:,.0f}", f"{theirs / ours:,.1f}"]
-        return [self.task, self.case, f"{ours:.3g}", memory, self.peer, *figures]
+# Those of stepwise_rfrk.R, which fits to every row.
+R_SETTINGS = {
+    "trees": 500,
+    "split_size": [4, 2, 2],
+    "keep": [8, 7, 5],
+    "bandwidth": ARTICLE_BANDWIDTH,
+    "sample": 1_000_000,
+}
 
 
 @dataclass(frozen=True)
 class Speed:
-    bench: Bench
+    """Each public method measures one table. No run reuses anything that another has made."""
 
-    def fresh(self, name: str) -> Path:
+    bench: Bench
+    repeats: int
+    cases: list[str]
+    """In place of a table's own, if there are any."""
+
+    def forest(self) -> str:
+        rows = []
+        for case in self.cases or ["cologne", "flanders", "indonesia"]:
+            ours, theirs = self._in_turns(
+                partial(self._grids, case, "blend"),
+                partial(self._peer, case, FOREST_BANDWIDTH, Peers.forest),
+            )
+            # The script's last line is its own time, without reading and writing.
+            learning = float(theirs.output.split()[-2])
+            figures = ours.seconds, theirs.seconds, learning, theirs.seconds / ours.seconds
+            memory = (f"{each.megabytes:,.0f}" for each in (ours, theirs))
+            rows.append([case.capitalize(), *(f"{each:,.1f}" for each in figures), *memory])
+        header = ["Case", "censusgrid, s", "Scripts, s", "Of that, the forest alone"]
+        return markdown([*header, "Times as fast", "censusgrid, MB", "Scripts, MB"], rows)
+
+    def rfrk(self) -> str:
+        rows = []
+        for case in self.cases or ["flanders"]:
+            runs = self._in_turns(
+                partial(self._peer, case, ARTICLE_BANDWIDTH, Peers.article),
+                partial(self._grids, case, "rfrk", stepwise=R_SETTINGS),
+                partial(self._grids, case, "rfrk"),
+            )
+            titles = "R", "`rfrk` with R's settings", "`rfrk` with its defaults"
+            for title, run in zip(titles, runs, strict=True):
+                figures = run.seconds, runs[0].seconds / run.seconds
+                figures += run.cpu_seconds, runs[0].cpu_seconds / run.cpu_seconds
+                rows.append([case.capitalize(), title, *(f"{each:,.1f}" for each in figures)])
+        header = ["Case", "Program", "Seconds", "Times as fast", "CPU seconds", "R's CPU ÷ this"]
+        return markdown(header, rows)
+
+    def runs(self) -> str:
+        rows = []
+        for case in self.cases or YEARS:
+            config = self.bench.config(case)
+            whole, idle = self._in_turns(
+                partial(self._from_nothing, config),
+                partial(run_product, config, self.bench.work / "speed" / "study"),
+            )
+            rows.append([case.capitalize(), *_cost(whole), f"{idle.seconds:.1f}"])
+        return markdown(["Case", *_COST, "Seconds when nothing has changed"], rows)
+
+    def large(self) -> str:
+        config = write_study(self._empty("inputs"), LARGE_CELLS, LARGE_UNITS)
+        [run] = self._in_turns(partial(self._from_nothing, config, "grids", methods=["blend"]))
+        size = f"{LARGE_CELLS / 1e6:.0f}", f"{LARGE_UNITS:,}"
+        return markdown(["Million cells", "Units", *_COST], [[*size, *_cost(run)]])
+
+    def warm_up(self) -> None:
+        """numba and Python compile on first use, which a user pays for only once."""
+        for case in self.cases or ["cologne", "flanders"]:
+            config, methods = self.bench.config(case), ["blend", "rfrk"]
+            self._from_nothing(config, "grids", years=[YEARS[case]], methods=methods)
+
+    def _in_turns(self, *contenders: Callable[[], Timing]) -> list[Timing]:
+        """The median run of each. Taking turns spreads a busy spell over all of them."""
+        rounds = [[run() for run in contenders] for _ in range(self.repeats)]
+        return [
+            sorted(runs, key=lambda run: run.seconds)[self.repeats // 2]
+            for runs in zip(*rounds, strict=True)
+        ]
+
+    def _grids(self, case: str, method: str, **settings: object) -> Timing:
+        settings |= {"years": [YEARS[case]], "methods": [method]}
+        return self._from_nothing(self.bench.config(case), "grids", **settings)
+
+    def _from_nothing(self, config: Path, target: str = "all", **settings: object) -> Timing:
+        changes = [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+        flags = ["--config", *changes] if changes else []
+        return run_product(config, self._empty("study"), target, *flags)
+
+    def _peer(self, case: str, bandwidth: int, program: Callable[[Peers], Timing]) -> Timing:
+        bench = replace(self.bench, work=self._empty("peer"))
+        peers = Peers(bench, case, bench.config(case), YEARS[case])
+        return peers.export(bandwidth).then(program(peers))
+
+    def _empty(self, name: str) -> Path:
         folder = self.bench.work / "speed" / name
         shutil.rmtree(folder, ignore_errors=True)
         return folder
 
-    def against_peers(self) -> None:
-        races = [race for case in YEARS for race in self.races(case)]
-        header = ["Task", "Case", "Seconds", "Peak MB", "Yardstick", "Its seconds", "Times as fast"]
-        publish("speed.md", "ratios", markdown(header, [race.row() for race in races]))
-        runs = {f"{race.task}, {race.case}": race.ours for race in races if race.ours.output}
-        publish("speed.md", "rules", markdown(["Task", "Seconds per rule"], by_rule(runs)))
 
-    def races(self, case: str) -> Iterator[Race]:
-        folder, name = self.fresh(case), case.capitalize()
-        peers = Peers(self.bench, case, self.bench.config(case), YEARS[case])
-
-        def run(method: str, *flags: str) -> Timing:
-            settings = f"years=[{peers.year}]", f"methods=[{method}]"
-            return run_product(peers.config, folder, *flags, "--config", *settings)
-
-        export = peers.export(FOREST_BANDWIDTH)
-        theirs = min(export.seconds, export.cpu_seconds)
-        yield Race("`covariates`", name, run("blend", "covariates"), "`export_cells.py`", theirs)
-        if case != "china":
-            # The forest's own figure, which leaves out its reading and writing.
-            theirs = float(peers.forest().output.split()[-2])
-            yield Race("`blend`", name, run("blend", "grids"), "`worldpop_rf.py`", theirs)
-        if case != "flanders":
-            return
-        rfrk = run("rfrk", "grids", "--notemp")
-        seconds, pykrige = time_kriging(folder, peers.year)
-        kriging = Timing(seconds, seconds, 0, "")
-        yield Race("kriging alone", name, kriging, "PyKrige, scaled", pykrige)
-        if self.bench.rscript:
-            # R uses one core, so its CPU time is its time on an idle machine.
-            article = peers.article()
-            gstat = float(re.findall(r"krige +([\d.]+) s", article.output)[-1])
-            gstat *= article.cpu_seconds / article.seconds
-            yield Race("kriging alone", name, kriging, "gstat", gstat)
-            yield Race("`rfrk`", name, rfrk, "`stepwise_rfrk.R`", article.cpu_seconds)
-
-    def whole_runs(self) -> None:
-        bare = self.fresh("bare")
-        bare.mkdir(parents=True)
-        (bare / "Snakefile").write_text("rule nothing:\n    input: 'Snakefile'\n")
-        rows = []
-        for case in YEARS:
-            config, folder = self.bench.config(case), self.fresh(case)
-            parts = [
-                run_product(config, folder, target) for target in ("covariates", "grids", "all")
-            ]
-            pairs = [
-                (run_product(config, folder), timed(program("snakemake"), "-c2", folder=bare))
-                for _ in range(3)
-            ]
-            idle, start_up = (
-                statistics.median(run.seconds for run in runs) for runs in zip(*pairs, strict=True)
-            )
-            rows.append([*whole_run(case, parts), f"{idle:.1f} ({idle / start_up:.2f})"])
-            print(*rows[-1], sep="  ", flush=True)
-        publish("speed.md", "runs", markdown([*WHOLE_RUN, "Nothing to do (times start-up)"], rows))
-
-    def scaling(self) -> None:
-        generated = write_study(self.fresh("generated-inputs"), LARGE_CELLS, LARGE_UNITS)
-        rows = []
-        for name, config in {
-            "indonesia": self.bench.config("indonesia"),
-            "generated": generated,
-        }.items():
-            folder = self.fresh(name)
-            parts = [
-                run_product(config, folder, target, "--config", "methods=[blend]")
-                for target in ("covariates", "grids")
-            ]
-            seconds = [part.seconds for part in parts]
-            figures = [*seconds, sum(seconds), sum(part.cpu_seconds for part in parts)]
-            figures.append(max(part.megabytes for part in parts))
-            rows.append([name.capitalize(), *(f"{figure:,.0f}" for figure in figures)])
-            print(*rows[-1], by_rule({name: parts[0], "grids": parts[1]}), sep="  ", flush=True)
-        header = ["Study", "`covariates`", "`grids`", "Together", "CPU seconds", "Peak MB"]
-        publish("speed.md", "scaling", markdown(header, rows))
+_COST = ["Seconds", "CPU seconds", "Peak MB"]
 
 
-WHOLE_RUN = ["Case", "`covariates`", "`grids`", "Whole run (times both)", "Peak MB"]
-
-
-def whole_run(case: str, parts: list[Timing]) -> list[str]:
-    covariates, grids, rest = (part.seconds for part in parts)
-    whole = covariates + grids + rest
-    return [
-        case.capitalize(),
-        f"{covariates:.0f}",
-        f"{grids:.0f}",
-        f"{whole:.0f} ({whole / (covariates + grids):.1f})",
-        f"{max(part.megabytes for part in parts):.0f}",
-    ]
-
-
-def by_rule(runs: dict[str, Timing]) -> list[list[str]]:
-    rows = []
-    for name, run in runs.items():
-        seconds: dict[str, float] = defaultdict(float)
-        for rule, each in JOB_LINE.findall(run.output):
-            seconds[rule] += float(each)
-        rows.append([name, ", ".join(f"{rule} {s:.1f}" for rule, s in seconds.items() if s)])
-    return rows
+def _cost(run: Timing) -> list[str]:
+    return [f"{each:,.0f}" for each in (run.seconds, run.cpu_seconds, run.megabytes)]
 
 
 def main() -> None:
-    parts = {"peers": Speed.against_peers, "runs": Speed.whole_runs, "scaling": Speed.scaling}
+    tables = {each.__name__: each for each in (Speed.forest, Speed.rfrk, Speed.runs, Speed.large)}
     parser = argparse.ArgumentParser(prog="benchmarks.speed")
-    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--only", nargs="+", choices=tables, help="the others stay as they are")
+    parser.add_argument("--repeats", type=int, choices=(1, 3, 5), default=1)
+    parser.add_argument(
+        "--cases", nargs="+", choices=YEARS, default=[], help="a trial, which is only printed"
+    )
     bench, options = Bench.from_command_line(parser)
-    for name in options.only or parts:
-        parts[name](Speed(bench))
+    names = options.only or list(tables)
+    if "rfrk" in names and not bench.rscript:
+        parser.error("rfrk needs --rscript; or choose other tables with --only")
+    speed = Speed(bench, options.repeats, options.cases)
+    speed.warm_up()
+    for name in names:
+        print(f"Measuring {name}", file=sys.stderr)
+        table = tables[name](speed)
+        if options.cases:
+            print(table)
+        else:
+            publish_timings(name, table, options.repeats)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -6,10 +6,13 @@ import pytest
 from builders.runs import REPOSITORY
 
 from censusgrid.config.loading import load_study, read_settings
+from censusgrid.config.methods import METHODS
 from censusgrid.config.study import Study
+from censusgrid.layout import TARGETS
 from censusgrid.plan.timeline import resolve
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES += [REPOSITORY / "config" / "README.md"]
 # What an example may take for granted.
 AROUND = """
 years: [2010, 2020]
@@ -30,7 +33,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPOSITORY)))
 def test_links_lead_to_files_and_headings(page):
     broken = [
         (target.name, anchor)
@@ -43,6 +46,22 @@ def test_links_lead_to_files_and_headings(page):
 def test_every_page_is_within_two_links_of_the_readme():
     near = {target for target, _ in links(PAGES[0]) if target in PAGES}
     assert near | {target for page in near for target, _ in links(page)} >= set(PAGES[1:])
+
+
+def test_the_pages_that_code_and_configs_name_exist():
+    files = [
+        file for top in ("src", "config", "profiles") for file in REPOSITORY.glob(f"{top}/**/*")
+    ]
+    text = "".join(file.read_text() for file in files if file.suffix in (".py", ".yaml"))
+    named = set(re.findall(r"(?:docs/|\]\()([\w-]+\.md)", text))
+    assert named
+    assert named <= {page.name for page in PAGES}
+
+
+@pytest.mark.parametrize(("page", "names"), [("methods", METHODS), ("outputs", TARGETS)])
+def test_every_method_and_target_is_described(page, names):
+    text = (REPOSITORY / "docs" / f"{page}.md").read_text()
+    assert not [name for name in names if f"`{name}`" not in text]
 
 
 def examples():

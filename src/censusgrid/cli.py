@@ -12,14 +12,31 @@ from censusgrid.errors import InputError
 from censusgrid.layout import TARGETS
 
 _INTERRUPTED_STATUS = 130
+_FILE_OPTIONS = "layer", "crs", "encoding"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    arguments, arguments.rest = _parser().parse_known_args(argv)
+    try:
+        # Only `run` passes flags on, to Snakemake.
+        if arguments.rest and arguments.name != "run":
+            raise InputError(
+                f"censusgrid {arguments.name} does not take {' '.join(arguments.rest)}."
+            )
+        arguments.command(arguments)
+    except InputError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
+        sys.exit(_INTERRUPTED_STATUS)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="censusgrid", description="Turn census counts into nested grids.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=metadata.version("censusgrid"))
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="name", required=True, metavar="COMMAND")
 
     run = commands.add_parser(
         "run",
@@ -42,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     init.add_argument("boundaries", type=Path, metavar="BOUNDARIES", help="polygons of the units")
     init.add_argument("counts", type=Path, metavar="COUNTS", help="a table, or BOUNDARIES again")
     init.add_argument("-o", "--output", type=Path, default=Path("config.yaml"), help="a new file")
-    for option in ("layer", "crs", "encoding"):
+    for option in _FILE_OPTIONS:
         init.add_argument(f"--{option}", help="of BOUNDARIES, where the file leaves it open")
     table = init.add_argument_group("answers", "init asks for these where COUNTS leaves a choice")
     several: dict[str, Any] = {"action": "append", "default": []}
@@ -55,6 +72,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     table.add_argument("--counts-encoding", default="utf-8", metavar="NAME", help="default: utf-8")
     table.add_argument("--skip-extra-rows", action="store_true", help="those without a polygon")
     init.set_defaults(command=_init)
+
     check = commands.add_parser(
         "check", help="find a study's mistakes and list its downloads", allow_abbrev=False
     )
@@ -66,28 +84,22 @@ def main(argv: Sequence[str] | None = None) -> None:
         "--catalogue", action="store_true", help="include products that the study does not use"
     )
     check.set_defaults(command=_check)
+
     zonal = commands.add_parser("zonal", help="sum a grid over any polygons", allow_abbrev=False)
     zonal.add_argument("grid", type=Path, metavar="GRID", help="a .tif of a run or a bundle")
     zonal.add_argument("polygons", type=Path, metavar="POLYGONS", help="any vector file")
     zonal.add_argument("-o", "--output", type=Path, help="a .csv or .gpkg; default: print CSV")
     zonal.add_argument("--outline", type=Path, help="the study's, for a GRID that was copied away")
-    for option in ("layer", "crs", "encoding"):
+    for option in _FILE_OPTIONS:
         zonal.add_argument(f"--{option}", help="of POLYGONS, where the file leaves it open")
     zonal.set_defaults(command=_zonal)
-
-    arguments, rest = parser.parse_known_args(argv)
-    try:
-        arguments.command(arguments, rest)
-    except InputError as error:
-        sys.exit(str(error))
-    except KeyboardInterrupt:
-        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
-        sys.exit(_INTERRUPTED_STATUS)
+    return parser
 
 
-def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
+def _run(arguments: argparse.Namespace) -> None:
     from censusgrid.commands.run import launch
 
+    rest = arguments.rest
     if arguments.configfile is None and not any(flag.startswith("--configfile") for flag in rest):
         if rest and rest[0].endswith((".yaml", ".yml")):
             raise InputError(f"Name the config with -c, as in: censusgrid run -c {rest[0]}")
@@ -97,13 +109,11 @@ def _run(arguments: argparse.Namespace, rest: list[str]) -> None:
     launch(arguments.configfile, arguments.directory, rest)
 
 
-def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
+def _init(arguments: argparse.Namespace) -> None:
     from censusgrid.commands.init.columns import Answers
     from censusgrid.commands.init.proposal import write_config
 
-    if rest:
-        raise InputError(f"censusgrid init does not take {' '.join(rest)}.")
-    options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
+    options = {name: getattr(arguments, name) for name in _FILE_OPTIONS}
     where: dict[str, list[str]] = {}
     for name, equals, value in (each.partition("=") for each in arguments.where):
         if not equals:
@@ -122,22 +132,18 @@ def _init(arguments: argparse.Namespace, rest: list[str]) -> None:
     print(write_config(arguments.boundaries, arguments.counts, arguments.output, options, answers))
 
 
-def _check(arguments: argparse.Namespace, rest: list[str]) -> None:
+def _check(arguments: argparse.Namespace) -> None:
     from censusgrid.commands.check import check
     from censusgrid.config.loading import load_study
 
-    if rest:
-        raise InputError(f"censusgrid check does not take {' '.join(rest)}.")
     problems = check(load_study(arguments.configfile), arguments.online, arguments.catalogue)
     if problems:
         raise InputError(f"Found {problems} problem{'s' * (problems > 1)}.")
     print("Found no problem.")
 
 
-def _zonal(arguments: argparse.Namespace, rest: list[str]) -> None:
+def _zonal(arguments: argparse.Namespace) -> None:
     from censusgrid.zonal.totals import zonal
 
-    if rest:
-        raise InputError(f"censusgrid zonal does not take {' '.join(rest)}.")
-    options = {name: getattr(arguments, name) for name in ("layer", "crs", "encoding")}
+    options = {name: getattr(arguments, name) for name in _FILE_OPTIONS}
     zonal(arguments.grid, arguments.polygons, arguments.output, arguments.outline, **options)

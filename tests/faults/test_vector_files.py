@@ -26,7 +26,7 @@ from censusgrid.census import boundaries
 from censusgrid.census.boundaries import chosen_rows, read_rows
 from censusgrid.config.census import Boundaries
 from censusgrid.config.sources import FileOptions
-from censusgrid.download import files
+from censusgrid.download import opening
 from censusgrid.errors import InputError
 from censusgrid.io import ogr
 from censusgrid.io.vectors import as_vectors
@@ -170,18 +170,18 @@ def test_a_zip_past_the_limit_is_refused_before_anything_is_unpacked(tmp_path):
         archive.writestr("a.tif", "a")
         archive.infolist()[0].file_size = 300 * 10**9
     with pytest.raises(InputError, match=r"unpacks to 300\.0 GB or more; the limit is 200 GB"):
-        files.unpack(tmp_path / "a.zip", "a.zip", tmp_path)
+        opening.unpack(tmp_path / "a.zip", "a.zip", tmp_path)
     assert not (tmp_path / "a.tif").exists()
 
 
 def test_a_tarball_stops_at_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_UNPACKED_BYTES", 1500)
+    monkeypatch.setattr(opening, "MAX_UNPACKED_BYTES", 1500)
     with tarfile.open(tmp_path / "a.tgz", "w:gz") as archive:
         for entry in map(tarfile.TarInfo, "ab"):
             entry.size = 1000
             archive.addfile(entry, io.BytesIO(bytes(1000)))
     with pytest.raises(InputError, match="the limit is"):
-        files.unpack(tmp_path / "a.tgz", "a.tgz", tmp_path)
+        opening.unpack(tmp_path / "a.tgz", "a.tgz", tmp_path)
     assert (tmp_path / "b").read_bytes() == b""
 
 

@@ -18,8 +18,8 @@ from censusgrid.core.coverage import Shapes, polygonal
 from censusgrid.core.ground import WORLD_CRS
 from censusgrid.core.threads import in_order
 from censusgrid.errors import InputError, listing
-from censusgrid.io.antimeridian import split_at_180, unwrapped
-from censusgrid.io.features import Selection, torn
+from censusgrid.io.antimeridian import split_at_180, torn, unwrapped
+from censusgrid.io.features import Selection
 from censusgrid.io.labels import as_text, column
 from censusgrid.io.ogr import BATCH_ROWS
 from censusgrid.io.vectors import Vectors, name_of, projected, read_batches, repaired, stated_rows

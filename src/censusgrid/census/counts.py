@@ -19,7 +19,7 @@ def counts_by_id(
 ) -> tuple[Floats, list[str]]:
     """Counts in the order of `ids`, NaN where unknown, and notes on how they were read."""
     table = read_counts(spec, year, ids, rows, id_columns)
-    return np.array([table.counts.get(each, np.nan) for each in ids], float), table.notes
+    return table.of(ids), table.notes
 
 
 def read_year(

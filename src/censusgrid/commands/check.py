@@ -26,7 +26,7 @@ from censusgrid.core.formats import check_exist, is_vector
 from censusgrid.core.grid import Grid
 from censusgrid.download.area import Area
 from censusgrid.download.cache import Cache
-from censusgrid.download.extracts import availability, fetch_extract
+from censusgrid.download.extracts import availability
 from censusgrid.download.files import at_hand, fetch_download, remotes_of
 from censusgrid.errors import InputError, listing
 from censusgrid.io.features import Selection
@@ -129,16 +129,16 @@ class _Checks:
         """Put the section's files in place, if that can be done."""
         files = (path for year in self.study.years for path in section.at(year).files())
         check_exist(path for path in files if not download_key(path))
-        downloads = self.plan.downloads_of(section)
-        for download in downloads.values():
-            if not isinstance(download, Download):
-                return False
-            if not may_download and not all(
-                at_hand(each, self.cache) for each in remotes_of(download)
-            ):
-                return False
-        fetch_all(downloads, self.run, self.cache)
-        return True
+        needed = self.plan.downloads_of(section)
+        downloads = {key: each for key, each in needed.items() if isinstance(each, Download)}
+        remotes = (remote for each in downloads.values() for remote in remotes_of(each))
+        # Products of the catalogue are large, so only a run gets them.
+        can_be_done = len(downloads) == len(needed) and (
+            may_download or all(at_hand(remote, self.cache) for remote in remotes)
+        )
+        if can_be_done:
+            fetch_all(downloads, self.run, self.cache)
+        return can_be_done
 
 
 def _open(section: Section, grid: Grid) -> None:
@@ -178,16 +178,9 @@ def _one_year_of_each(study: Study) -> dict[str, Extract]:
     return chosen
 
 
-def fetch_all(
-    downloads: Mapping[str, Download | Extract], run: Path, cache: Cache, area: Area | None = None
-) -> None:
-    """Without an area, products of the catalogue are left for later."""
+def fetch_all(downloads: Mapping[str, Download], run: Path, cache: Cache) -> None:
     for key, download in downloads.items():
-        folder = run / fill(FETCHED_FILES, key=key)
-        if isinstance(download, Download):
-            fetch_download(download, folder, cache)
-        elif area:
-            fetch_extract(download, area, folder, cache)
+        fetch_download(download, run / fill(FETCHED_FILES, key=key), cache)
 
 
 def located(section: S, run: Path) -> S:

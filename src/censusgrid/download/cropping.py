@@ -36,10 +36,10 @@ def obtain_window(remote: Remote, area: Area, cache: Cache) -> Entry:
     def make(path: Path) -> Record:
         if remote.ranges and not at_hand(remote, cache):
             try:
-                with open_in_place(remote.link) as (raster, version):
+                with _open_in_place(remote.link) as (raster, version):
                     _crop(raster, area, path)
                 return Record.of(path, remote.link.url, version, window=True)
-            except NoRangesError:
+            except _NoRangesError:
                 pass
         whole = obtain(remote, cache)
         try:
@@ -115,7 +115,7 @@ def _windows(raster: rasterio.DatasetReader, area: Area) -> list[Window]:
     return parts
 
 
-class NoRangesError(FetchError):
+class _NoRangesError(FetchError):
     """The server sends only whole files."""
 
 
@@ -129,7 +129,7 @@ class _Blocks:
     def _get(self, index: int) -> bytes:
         data, version = get_range(self._link, index * _BLOCK_BYTES, (index + 1) * _BLOCK_BYTES)
         if data is None:
-            raise NoRangesError(f"{self._link} does not send parts of files.")
+            raise _NoRangesError(f"{self._link} does not send parts of files.")
         if self.version not in (Version(), version):
             raise FetchError(f"{self._link} changed while it was being read.")
         self.version = version
@@ -162,7 +162,7 @@ class _File(io.BytesIO):
 
 
 @contextmanager
-def open_in_place(link: Link) -> Iterator[tuple[rasterio.DatasetReader, Version]]:
+def _open_in_place(link: Link) -> Iterator[tuple[rasterio.DatasetReader, Version]]:
     blocks, name = _Blocks(link), "remote.tif"
     blocks.get(0)
 

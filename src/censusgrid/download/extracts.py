@@ -72,8 +72,94 @@ def fetch_extract(extract: Extract, area: Area, folder: Path, cache: Cache) -> N
         _log.info(note)
 
 
-def absence_key(remote: Remote) -> str:
-    return f"listings/absent-{Path(remote.key()).name}"
+def availability(download: Download | Extract, area: Area | None, cache: Cache) -> str:
+    """Raises if the cache is online and the server lacks what is needed."""
+    terms = f" [{download.licence}]" if download.licence else ""
+    notes: list[str] = []
+    if isinstance(download, Download):
+        remotes = remotes_of(download)
+    else:
+        try:
+            if area is None:
+                raise NotCachedError
+            remotes, notes = locate(download, area, cache)
+        except NotCachedError:
+            return f"to download, from {public(download.route.url)}{terms}"
+    lacking = [
+        remote
+        for remote in remotes
+        if not (area and cache.find(window_key(remote, area)))
+        and not (at_hand(remote, cache) or cache.find(_absence_key(remote)))
+    ]
+    if lacking:
+        links = listing((remote.link for remote in lacking), 1)
+        state = f"to download, {len(lacking):,} of {len(remotes):,} files: {links}"
+    else:
+        state = "at hand"
+    if cache.online:
+        notes += _answers(remotes, isinstance(download, Download))
+    return "; ".join([state + terms, *notes])
+
+
+def locate(extract: Extract, area: Area, cache: Cache) -> tuple[list[Remote], list[str]]:
+    """The files, and notes on what they lack."""
+    route = extract.route
+    try:
+        match route.by:
+            case "file":
+                tiles = tiles_under(area, route.tiling) if route.tiling else [{}]
+                remotes = [remote_of_tile(extract, tile) for tile in tiles]
+                others = [
+                    each.name for each in remotes if each.tile and route.falls_back(each.tile)
+                ]
+                note = f"the product lacks some tiles, so these stand in: {listing(others, 5)}"
+                return remotes, [note] * bool(others)
+            case "stac":
+                from censusgrid.download.stac import stac_remotes
+
+                return stac_remotes(route, extract.year, area, cache)
+            case "dataverse":
+                return [_dataverse(route, extract.year, cache)], []
+            case "geofabrik":
+                return geofabrik_remotes(route, extract.year, extract.region, area, cache)
+    except KeyError as error:
+        raise FetchError(f"{public(route.url)} does not supply {error}.") from None
+
+
+def geofabrik_remotes(
+    route: GeofabrikRoute, year: int | None, region: str | None, area: Area, cache: Cache
+) -> tuple[list[Remote], list[str]]:
+    regions, outlines = cache.answer(route.url, _regions)
+    covered = {
+        name: float(np.mean(shapely.intersects_xy(outline, *area.places.T)))
+        for name, outline in outlines.items()
+    }
+    by_size = sorted(regions, key=lambda name: outlines[name].area)
+
+    def holds_study(name: str) -> bool:
+        if covered[name] < _ENOUGH:
+            return False
+        outside = area.places[~shapely.intersects_xy(outlines[name], *area.places.T)]
+        return bool(shapely.dwithin(outlines[name], shapely.points(outside), _BORDER_DEGREES).all())
+
+    if region is None:
+        if (region := next(filter(holds_study, by_size), None)) is None:
+            best = max(covered, key=covered.__getitem__)
+            raise FetchError(f"No one extract holds the study. Set `region`, perhaps to {best}.")
+    elif region not in regions:
+        raise FetchError(f"Geofabrik has no `region` '{region}'{suggestion(region, regions)}.")
+    elif not covered[region]:
+        raise FetchError(f"The `region` '{region}' misses the study area.")
+
+    # A young region has no old snapshots, but those around it do. Its `parent` may skip the
+    # country and be a continent, so they are tried by size.
+    around = [name for name in by_size if covered[name] >= covered[region]]
+    lineage = around[around.index(region) :]
+    date = f"-{year % 100:02}0101." if year else "-latest."
+    first, *others = (Link(regions[n]["urls"]["pbf"].replace("-latest.", date)) for n in lineage)
+    outside = 1 - covered[region]
+    note = f"{100 * outside:.2g} % of the study lies outside the extract {region}"
+    return [Remote(first, file_name(first.url), fallbacks=tuple(others))], [note] * (outside > 0)
 
 
 def _themes(remote: Remote, area: Area, folder: Path, cache: Cache) -> Entry:
@@ -123,7 +209,7 @@ def _windows(
 
 def _tile(extract: Extract, remote: Remote, area: Area, cache: Cache) -> Entry | None:
     """None for a tile that is absent, and may be."""
-    absence = cache.find(absence_key(remote))
+    absence = cache.find(_absence_key(remote))
     still_absent = absence and (
         cache.mirrors(absence) or not is_outdated(remote, cache, absence.record)
     )
@@ -174,6 +260,10 @@ def _name_if_needed(extract: Extract, remote: Remote, area: Area, cache: Cache) 
         return name
 
 
+def _absence_key(remote: Remote) -> str:
+    return f"listings/absent-{Path(remote.key()).name}"
+
+
 def _absence(remote: Remote, cache: Cache) -> Entry:
     """The note that lets a later run do without the server."""
 
@@ -181,32 +271,7 @@ def _absence(remote: Remote, cache: Cache) -> Entry:
         path.touch()
         return Record.of(path, remote.link.url, Version(0))
 
-    return cache.get(absence_key(remote), "absent", make)
-
-
-def locate(extract: Extract, area: Area, cache: Cache) -> tuple[list[Remote], list[str]]:
-    """The files, and notes on what they lack."""
-    route = extract.route
-    try:
-        match route.by:
-            case "file":
-                tiles = tiles_under(area, route.tiling) if route.tiling else [{}]
-                remotes = [remote_of_tile(extract, tile) for tile in tiles]
-                others = [
-                    each.name for each in remotes if each.tile and route.falls_back(each.tile)
-                ]
-                note = f"the product lacks some tiles, so these stand in: {listing(others, 5)}"
-                return remotes, [note] * bool(others)
-            case "stac":
-                from censusgrid.download.stac import stac_remotes
-
-                return stac_remotes(route, extract.year, area, cache)
-            case "dataverse":
-                return [_dataverse(route, extract.year, cache)], []
-            case "geofabrik":
-                return geofabrik_remotes(route, extract.year, extract.region, area, cache)
-    except KeyError as error:
-        raise FetchError(f"{public(route.url)} does not supply {error}.") from None
+    return cache.get(_absence_key(remote), "absent", make)
 
 
 def _dataverse(route: DataverseRoute, year: int | None, cache: Cache) -> Remote:
@@ -226,76 +291,11 @@ def _dataverse(route: DataverseRoute, year: int | None, cache: Cache) -> Remote:
     return cache.answer(url, read)
 
 
-def geofabrik_remotes(
-    route: GeofabrikRoute, year: int | None, region: str | None, area: Area, cache: Cache
-) -> tuple[list[Remote], list[str]]:
-    regions, outlines = cache.answer(route.url, _regions)
-    covered = {
-        name: float(np.mean(shapely.intersects_xy(outline, *area.places.T)))
-        for name, outline in outlines.items()
-    }
-    by_size = sorted(regions, key=lambda name: outlines[name].area)
-
-    def holds_study(name: str) -> bool:
-        if covered[name] < _ENOUGH:
-            return False
-        outside = area.places[~shapely.intersects_xy(outlines[name], *area.places.T)]
-        return bool(shapely.dwithin(outlines[name], shapely.points(outside), _BORDER_DEGREES).all())
-
-    if region is None:
-        if (region := next(filter(holds_study, by_size), None)) is None:
-            best = max(covered, key=covered.__getitem__)
-            raise FetchError(f"No one extract holds the study. Set `region`, perhaps to {best}.")
-    elif region not in regions:
-        raise FetchError(f"Geofabrik has no `region` '{region}'{suggestion(region, regions)}.")
-    elif not covered[region]:
-        raise FetchError(f"The `region` '{region}' misses the study area.")
-
-    # A young region has no old snapshots, but those around it do. Its `parent` may skip the
-    # country and be a continent, so they are tried by size.
-    around = [name for name in by_size if covered[name] >= covered[region]]
-    lineage = around[around.index(region) :]
-    date = f"-{year % 100:02}0101." if year else "-latest."
-    first, *others = (Link(regions[n]["urls"]["pbf"].replace("-latest.", date)) for n in lineage)
-    outside = 1 - covered[region]
-    note = f"{100 * outside:.2g} % of the study lies outside the extract {region}"
-    return [Remote(first, file_name(first.url), fallbacks=tuple(others))], [note] * (outside > 0)
-
-
 def _regions(index: Any) -> tuple[dict[str, Any], dict[str, shapely.Geometry]]:
     if not (features := {each["properties"]["id"]: each for each in index["features"]}):
         raise ValueError("no regions")
     outlines = {name: shape(each["geometry"]) for name, each in features.items()}
     return {name: each["properties"] for name, each in features.items()}, outlines
-
-
-def availability(download: Download | Extract, area: Area | None, cache: Cache) -> str:
-    """Raises if the cache is online and the server lacks what is needed."""
-    terms = f" [{download.licence}]" if download.licence else ""
-    notes: list[str] = []
-    if isinstance(download, Download):
-        remotes = remotes_of(download)
-    else:
-        try:
-            if area is None:
-                raise NotCachedError
-            remotes, notes = locate(download, area, cache)
-        except NotCachedError:
-            return f"to download, from {public(download.route.url)}{terms}"
-    lacking = [
-        remote
-        for remote in remotes
-        if not (area and cache.find(window_key(remote, area)))
-        and not (at_hand(remote, cache) or cache.find(absence_key(remote)))
-    ]
-    if lacking:
-        links = listing((remote.link for remote in lacking), 1)
-        state = f"to download, {len(lacking):,} of {len(remotes):,} files: {links}"
-    else:
-        state = "at hand"
-    if cache.online:
-        notes += _answers(remotes, isinstance(download, Download))
-    return "; ".join([state + terms, *notes])
 
 
 def _answers(remotes: list[Remote], every_one: bool) -> list[str]:

@@ -1,28 +1,17 @@
-"""Whole files: from the mirror, the cache or the web, checked to open, and unpacked."""
+"""Whole files from the mirror, the cache or the web, and whether they are still current."""
 
 import glob
-import gzip
 import logging
-import lzma
 import shutil
-import struct
-import tarfile
-import warnings
-import zipfile
-import zlib
-from collections import deque
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
-from xml.parsers import expat
 
 from censusgrid.config.catalogue import Extract
-from censusgrid.config.downloads import TARBALLS, Download, digest, file_name
+from censusgrid.config.downloads import Download, digest, file_name
 from censusgrid.download.cache import (
     Cache,
     Entry,
@@ -35,15 +24,14 @@ from censusgrid.download.cache import (
     rows_of,
     write_provenance,
 )
+from censusgrid.download.opening import flaw_of, unpack
 from censusgrid.download.web import (
-    HEAD_BYTES,
     AbsentError,
     FetchError,
     Link,
     Version,
     differs,
     download,
-    stand_in,
 )
 from censusgrid.errors import InputError, listing
 
@@ -52,11 +40,6 @@ CONNECTIONS = 4
 # Larger files are compared by their size and stamp, since that happens at every start.
 _COMPARED_BYTES = 20e6
 _COMPARED_TILES = 16
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
-MAX_UNPACKED_BYTES = 200e9
-_CHUNK_BYTES = 2**22
-_SPARE_BYTES = 2**28
-_UNREADABLE = *DAMAGE, ValueError, struct.error, expat.ExpatError
 
 
 @dataclass(frozen=True)
@@ -226,158 +209,3 @@ def _check_member(spec: Download, folder: Path, link: Link) -> None:
     if not glob.glob(spec.member, root_dir=folder, recursive=True):  # noqa: PTH207
         files = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
         raise InputError(f"{link} holds no '{spec.member}'. Set `member` to: {listing(files)}.")
-
-
-def unpack(archive: Path, name: str, folder: Path) -> None:
-    """`name` tells the format. Links and devices are left out."""
-    written = 0
-    try:
-        for member, stream in _members(archive, name, folder):
-            path = PurePosixPath(member.replace("\\", "/"))
-            if path.is_absolute() or ".." in path.parts:
-                raise InputError(f"{name} holds '{member}', which lies outside it. Not unpacked.")
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            with stream, (folder / path).open("wb") as file:
-                while chunk := stream.read(_CHUNK_BYTES):
-                    # Only a zip says beforehand how much it holds.
-                    _check_size(name, folder, written, len(chunk))
-                    written += file.write(chunk)
-    except (*DAMAGE, RuntimeError) as error:
-        raise InputError(f"Cannot unpack {name}: {error}.") from None
-
-
-def _check_size(name: str, folder: Path, written: int, more: int) -> None:
-    size = f"{name} unpacks to {(written + more) / 1e9:,.1f} GB or more"
-    if written + more > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{size}; the limit is {MAX_UNPACKED_BYTES / 1e9:.0f} GB. "
-            "Unpack what the study needs, and name it with `path`."
-        )
-    if more + _SPARE_BYTES > shutil.disk_usage(folder).free:
-        raise InputError(f"{size}, which would fill the disk of {folder}. Free some space.")
-
-
-def _members(
-    archive: Path, name: str, folder: Path
-) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
-    if name.lower().endswith(TARBALLS):
-        with tarfile.open(archive) as tar:
-            for entry in tar:
-                if entry.isfile() and (stream := tar.extractfile(entry)):
-                    yield entry.name, stream
-    elif name.lower().endswith(".gz"):
-        yield name[: -len(".gz")], gzip.open(archive)  # noqa: SIM115
-    else:
-        with zipfile.ZipFile(archive) as zipped:
-            _check_size(name, folder, 0, sum(info.file_size for info in zipped.infolist()))
-            for info in zipped.infolist():
-                if not info.is_dir():
-                    yield info.filename, zipped.open(info)
-
-
-def flaw_of(path: Path, member: str | None) -> str | None:
-    """What is wrong with the file. `member` tells the format of one whose name does not."""
-    with path.open("rb") as file:
-        head = file.read(HEAD_BYTES)
-    # A shapefile's note of its encoding is often empty.
-    if path.suffix.lower() != ".cpg" and (instead := stand_in(head)):
-        return f"{instead}, not the file"
-    for name in [".zip"] * head.startswith(b"PK\3\4") + [path.name, member or ""]:
-        for endings, (kind, is_whole) in _FORMATS.items():
-            if name.lower().endswith(endings):
-                with warnings.catch_warnings(), suppress(*_UNREADABLE):
-                    warnings.simplefilter("ignore")
-                    if is_whole(path):
-                        return None
-                return f"no whole {kind}: the file is cut short, or of another kind"
-    return None
-
-
-def _zip(path: Path) -> bool:
-    # GDAL knows more methods of compression than Python does.
-    with zipfile.ZipFile(path) as archive, suppress(RuntimeError):
-        return archive.testzip() is None
-    return True
-
-
-def _tar(path: Path) -> bool:
-    with tarfile.open(path) as archive:
-        return bool(archive.getmembers())
-
-
-def _gzip(path: Path) -> bool:
-    with gzip.open(path) as stream:
-        return stream.seek(0, 2) > 0
-
-
-def _raster(path: Path) -> bool:
-    import rasterio
-    from rasterio.errors import RasterioError
-
-    from censusgrid.io.geotiff import bounded_cache
-
-    with suppress(RasterioError), bounded_cache(), rasterio.open(path) as raster:
-        for _, window in raster.block_windows(1) if raster.count else []:
-            raster.read(window=window)
-        return True
-    return False
-
-
-def _vectors(path: Path) -> bool:
-    import pyogrio
-
-    from censusgrid.io.ogr import DamageError, read_layer
-
-    with suppress(RuntimeError, DamageError):
-        for layer, _ in pyogrio.list_layers(path):
-            deque(read_layer(str(path), layer), maxlen=0)
-        return True
-    return False
-
-
-def _xml(path: Path) -> bool:
-    # GDAL takes a GML file that is cut short for an empty one. Expat lacks East Asian encodings.
-    with path.open("rb") as file, suppress(ValueError):
-        expat.ParserCreate().ParseFile(file)
-    return True
-
-
-def _workbook(path: Path) -> bool:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with suppress(CalamineError), CalamineWorkbook.from_path(path) as book:
-        return bool(book.sheet_names)
-    return False
-
-
-def _parquet(path: Path) -> bool:
-    from pyarrow import parquet
-
-    return parquet.read_metadata(path) is not None
-
-
-def _shapes(path: Path) -> bool:
-    """The parts of a shapefile arrive one by one, but each states its own length."""
-    with path.open("rb") as file:
-        signature, words = struct.unpack(">i20xi", file.read(28))
-    return bool(signature == 9994 and 2 * words <= path.stat().st_size)
-
-
-def _attributes(path: Path) -> bool:
-    with path.open("rb") as file:
-        rows, header, width = struct.unpack("<4xIHH", file.read(12))
-    return bool(header + rows * width <= path.stat().st_size)
-
-
-_FORMATS: dict[tuple[str, ...], tuple[str, Callable[[Path], bool]]] = {
-    (".zip", ".xlsx", ".xlsm", ".ods", ".kmz"): ("zip archive", _zip),
-    TARBALLS: ("tar archive", _tar),
-    (".gz",): ("gzip file", _gzip),
-    (".tif", ".tiff", ".nc", ".jp2", ".asc"): ("raster", _raster),
-    (".gpkg", ".fgb", ".geojson", ".json", ".geojsonl", ".ndjson"): ("vector file", _vectors),
-    (".gml", ".kml", ".gpx", ".osm"): ("XML file", _xml),
-    (".xls",): ("workbook", _workbook),
-    (".parquet", ".geoparquet", ".pq"): ("Parquet file", _parquet),
-    (".shp", ".shx"): ("part of a shapefile", _shapes),
-    (".dbf",): ("dBase table", _attributes),
-}

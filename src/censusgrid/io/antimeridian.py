@@ -1,14 +1,18 @@
-"""Shapes in degrees whose edges cross 180° or pass a pole, redrawn as they lie on the globe."""
+"""Shapes that cross 180° or pass a pole: redrawn as they lie on the globe, or found torn."""
 
 import numpy as np
+import pyproj
 import shapely
 
-from censusgrid.core.arrays import Floats
+from censusgrid.core.arrays import Bools, Floats
 from censusgrid.core.coverage import Shapes, polygonal
+from censusgrid.core.ground import transformer
 
 LONGEST_EDGE_DEGREES = 0.1
 _POLAR_DEGREES = 85
 _ROUNDING_DEGREES = 1e-5
+_LONG_EDGE_METRES = 500_000
+_GREATEST_STRETCH = 20
 _TURNS = (-360, 0, 360)
 
 
@@ -28,6 +32,28 @@ def split_at_180(polygons: Shapes) -> Shapes:
     world = shapely.box(-180, -90, 180, 90)
     sides = [polygonal(shapely.intersection(_turned(valid, turn), world)) for turn in _TURNS]
     return np.array([shapely.union_all(each) for each in zip(*sides, strict=True)], object)
+
+
+def torn(shapes: Shapes, crs: str) -> Bools:
+    """Which polygons have an edge that is many times longer on the map than on the ground."""
+    large = np.flatnonzero(spans(shapes) > _LONG_EDGE_METRES)
+    parts, shape = shapely.get_parts(shapes[large], return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    on_map = np.hypot(*np.diff(points, axis=0).T)
+    edges = np.flatnonzero((on_map > _LONG_EDGE_METRES) & (np.diff(ring) == 0))
+    result = np.zeros(len(shapes), bool)
+    for edge in edges:
+        ends = transformer(crs, "EPSG:4326").transform(*points[edge : edge + 2].T)
+        if on_map[edge] > _GREATEST_STRETCH * pyproj.Geod(ellps="WGS84").line_length(*ends):
+            result[large[shape[part[ring[edge]]]]] = True
+    return result
+
+
+def spans(shapes: Shapes) -> Floats:
+    """The longer side of each bounding box."""
+    bounds = shapely.bounds(shapes)
+    return (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
 
 
 def _turned(shapes: Shapes, degrees: int) -> Shapes:

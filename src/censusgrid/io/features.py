@@ -17,13 +17,13 @@ import pyproj
 import shapely
 
 from censusgrid.config.sources import FileOptions, Source
-from censusgrid.core.arrays import Bools, Floats, Ints
+from censusgrid.core.arrays import Bools, Ints
 from censusgrid.core.coverage import Shapes, clipped
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.ground import transformer
 from censusgrid.errors import InputError, listing
-from censusgrid.io.antimeridian import unwrapped
-from censusgrid.io.labels import as_code, as_text, column, comparable, folded, suggestion
+from censusgrid.io.antimeridian import spans, unwrapped
+from censusgrid.io.labels import as_code, as_text, column, loose, suggestion
 from censusgrid.io.vectors import Vectors, name_of, projected, read_batches, repaired
 
 Geometry = Literal["points", "lines", "polygons"]
@@ -31,8 +31,6 @@ Field = str | Callable[[gpd.GeoDataFrame], pd.Series] | None
 """The column that gives features their values, or a function that works them out."""
 _COLLECTION = shapely.GeometryType.GEOMETRYCOLLECTION
 _BY_DIMENSION: list[Geometry] = ["points", "lines", "polygons"]
-_LONG_EDGE_METRES = 500_000
-_GREATEST_STRETCH = 20
 _HUGE_METRES = 5_000_000
 _MARGIN_SHARE = 0.1
 
@@ -108,7 +106,7 @@ class Features:
     def _add(
         self, batch: gpd.GeoDataFrame, extent: Frame, wanted: list[Geometry], field: Field
     ) -> None:
-        shapes, codes = projected_near(batch, extent), np.zeros(len(batch), np.int64)
+        shapes, codes = _projected_near(batch, extent), np.zeros(len(batch), np.int64)
         if field is not None:
             cells = field(batch) if callable(field) else column(batch, field, batch.attrs["source"])
             codes, texts = pd.factorize(as_text(cells))
@@ -209,36 +207,20 @@ def _by_spelling(
     by_code, by_likeness = defaultdict(list), defaultdict(list)
     for text in held:
         by_code[as_code(text)].append(text)
-        by_likeness[comparable(folded(text))].append(text)
+        by_likeness[loose(text)].append(text)
     return (
         {value: by_code[as_code(value)] for value in wanted},
-        {value: by_likeness[comparable(folded(value))] for value in wanted},
+        {value: by_likeness[loose(value)] for value in wanted},
     )
 
 
-def torn(shapes: Shapes, crs: str) -> Bools:
-    """Which polygons have an edge that is many times longer on the map than on the ground."""
-    large = np.flatnonzero(_spans(shapes) > _LONG_EDGE_METRES)
-    parts, shape = shapely.get_parts(shapes[large], return_index=True)
-    rings, part = shapely.get_rings(parts, return_index=True)
-    points, ring = shapely.get_coordinates(rings, return_index=True)
-    on_map = np.hypot(*np.diff(points, axis=0).T)
-    edges = np.flatnonzero((on_map > _LONG_EDGE_METRES) & (np.diff(ring) == 0))
-    result = np.zeros(len(shapes), bool)
-    for edge in edges:
-        ends = transformer(crs, "EPSG:4326").transform(*points[edge : edge + 2].T)
-        if on_map[edge] > _GREATEST_STRETCH * pyproj.Geod(ellps="WGS84").line_length(*ends):
-            result[large[shape[part[ring[edge]]]]] = True
-    return result
-
-
-def projected_near(batch: gpd.GeoDataFrame, frame: Frame) -> Shapes:
+def _projected_near(batch: gpd.GeoDataFrame, frame: Frame) -> Shapes:
     """Like `projected`, but true only within the frame, whatever else the features cover.
 
     An island opposite the study would else become a ring around it, and an ocean turn inside out.
     """
     shapes = projected(batch, frame.crs)
-    spoilt = np.flatnonzero(~(_spans(shapes) < _HUGE_METRES))
+    spoilt = np.flatnonzero(~(spans(shapes) < _HUGE_METRES))
     if len(spoilt) and (region := _region(frame, batch.crs)) is not None:
         originals = shapely.force_2d(batch.geometry.to_numpy()[spoilt])
         originals = unwrapped(originals) if batch.crs.is_geographic else originals
@@ -249,11 +231,6 @@ def projected_near(batch: gpd.GeoDataFrame, frame: Frame) -> Shapes:
         shapes[spoilt] = None
         shapes[spoilt[near]] = projected(gpd.GeoDataFrame(geometry=parts, crs=batch.crs), frame.crs)
     return shapes
-
-
-def _spans(shapes: Shapes) -> Floats:
-    bounds = shapely.bounds(shapes)
-    return (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
 
 
 def _region(frame: Frame, crs: pyproj.CRS) -> shapely.Geometry | None:

@@ -6,7 +6,7 @@ A file is whole or an error, though on a full disk GDAL closes it without compla
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -28,6 +28,7 @@ _CACHE_BYTES = 256 * 2**20
 _OPEN_FILES = 24
 _SMALL_BLOCK, _MANY_BLOCKS = 128, 100_000
 _this_thread = threading.local()
+_LOG_LOCK = threading.RLock()
 _GDAL_LOGGERS = "rasterio._env", "rasterio._err"
 
 
@@ -157,7 +158,7 @@ def failing_as_write(path: str | Path) -> Iterator[None]:
 
 @contextmanager
 def logged_errors() -> Iterator[list[str]]:
-    """Those that GDAL carries on after. Not for use in several threads at once."""
+    """Those that GDAL carries on after. Threads share the log, so they take turns."""
     errors: list[str] = []
 
     def collect(record: logging.LogRecord) -> bool:
@@ -167,13 +168,10 @@ def logged_errors() -> Iterator[list[str]]:
             errors.append(record.getMessage())
         return not is_error
 
-    levels = {logger: logger.level for logger in map(logging.getLogger, _GDAL_LOGGERS)}
-    for logger in levels:
-        logger.setLevel(logging.INFO)
-        logger.addFilter(collect)
-    try:
+    with _LOG_LOCK, ExitStack() as undo:
+        for logger in map(logging.getLogger, _GDAL_LOGGERS):
+            undo.callback(logger.setLevel, logger.level)
+            undo.callback(logger.removeFilter, collect)
+            logger.setLevel(logging.INFO)
+            logger.addFilter(collect)
         yield errors
-    finally:
-        for logger, level in levels.items():
-            logger.removeFilter(collect)
-            logger.setLevel(level)

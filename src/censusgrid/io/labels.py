@@ -68,14 +68,19 @@ def folded(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def loose(text: str) -> str:
+    """One spelling for texts that differ only in case, spaces and the zeros of a number."""
+    return comparable(folded(text))
+
+
 def matches(series: pd.Series, wanted: list[str]) -> NDArray[np.bool_]:
     """Which values are among `wanted`: as spelled or, where none is, by `comparable` spelling."""
     codes, texts = _distinct_texts(series)
     texts = list(map(as_code, texts))
     exact = {as_code(value) for value in wanted}
     # A column may hold both 1.1 and 1.10, or 10 and 010, as different codes.
-    loose = set(map(comparable, exact.difference(texts)))
-    return np.array([text in exact or comparable(text) in loose for text in texts])[codes]
+    others = set(map(comparable, exact.difference(texts)))
+    return np.array([text in exact or comparable(text) in others for text in texts])[codes]
 
 
 def column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
@@ -99,11 +104,8 @@ def column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
 def positions(headers: list[str], name: str) -> list[int]:
     """Where `name` stands among the headers: exactly, or failing that once `folded`."""
     name = text_of(name)
-    exact = [position for position, header in enumerate(headers) if header == name]
-    key = comparable(folded(name))
-    return exact or [
-        position for position, header in enumerate(headers) if comparable(folded(header)) == key
-    ]
+    exact = [at for at, header in enumerate(headers) if header == name]
+    return exact or [at for at, header in enumerate(headers) if loose(header) == loose(name)]
 
 
 def suggestion(text: str, candidates: Iterable[str]) -> str:

@@ -1,12 +1,9 @@
 """One layer of a file that GDAL reads, in batches.
 
-GDAL passes over much damage and gives the features that are left, so it is looked for here.
+GDAL passes over much damage and gives the features that are left, so what it gave is checked.
 """
 
 import csv
-import json
-import mmap
-import re
 import struct
 import tempfile
 import warnings
@@ -24,6 +21,7 @@ import shapely
 from censusgrid.core.arrays import Ints
 from censusgrid.core.coverage import Shapes
 from censusgrid.core.formats import is_pbf
+from censusgrid.io.damage import DamageError, check_shapefile, tally_geojson, tally_json_lines
 from censusgrid.io.labels import SHAPE_COLUMN
 
 BATCH_ROWS = 65_536
@@ -31,14 +29,6 @@ BATCH_ROWS = 65_536
 EXACT_INTEGERS = {"integer_object_nulls": True}
 _MESHES = {15, 16}
 _WITH_ROW_COUNT = {"GPKG", "FlatGeobuf", "OpenFileGDB"}
-_RECORD_SEPARATOR = b"\x1e"
-# ArcGIS and WFS servers send one page of a large layer, and say so before or after its features.
-_PAGE_NOTE = re.compile(
-    rb'"(?:exceededTransferLimit"\s*:\s*true|(?:numberMatched|totalFeatures)"\s*:\s*(\d+))'
-)
-_NOTE_BYTES = 2000
-_SHAPEFILE_HEADER_BYTES = 100
-_EMPTY_SHAPE_BYTES = 76
 
 
 def read_layer(path: str, layer: str, **options: Any) -> Iterator[pd.DataFrame]:
@@ -61,7 +51,12 @@ def read_layer(path: str, layer: str, **options: Any) -> Iterator[pd.DataFrame]:
             yield table
     # An OpenStreetMap file is checked once for all its layers.
     if not is_pbf(path):
-        check_all_read(path, pyogrio.read_info(path, layer=layer), rows, shapeless)
+        _check_all_read(path, pyogrio.read_info(path, layer=layer), rows, shapeless)
+
+
+def check_pbf(path: str) -> None:
+    """Any layer takes a pass over all of an OpenStreetMap file, and points take the least work."""
+    _ids(path, "points", where="osm_id IS NULL")
 
 
 def parsed_by_gdal(texts: Iterable[str]) -> Shapes:
@@ -108,23 +103,21 @@ def _from_wkb(column: pa.Array) -> Shapes:
     return shapes
 
 
-class DamageError(Exception):
-    """Says what is amiss. The reader adds the file's name and the remedy."""
-
-
-def check_all_read(path: str, info: Mapping[str, Any], rows: int, shapeless: Sequence[int]) -> None:
+def _check_all_read(
+    path: str, info: Mapping[str, Any], rows: int, shapeless: Sequence[int]
+) -> None:
     """Compare what was read with what the file holds. `info` is from `pyogrio.read_info`.
 
     `shapeless` are the feature ids of the rows that came without a shape.
     """
     driver, layer, on_disk = info["driver"], info["layer_name"], Path(path).exists()
     if driver == "ESRI Shapefile" and on_disk:
-        return _check_shapefile(Path(path), layer, shapeless)
+        return check_shapefile(Path(path), layer, shapeless)
     listed, shapes = info["features"], 0
     if driver == "GeoJSONSeq" and on_disk:
-        listed, shapes = _tally(_json_lines(path))
+        listed, shapes = tally_json_lines(path)
     elif driver == "GeoJSON" and on_disk:
-        listed, shapes = _tally(_geojson_entries(path, rows, rows - len(shapeless)))
+        listed, shapes = tally_geojson(path, rows, rows - len(shapeless))
     elif driver == "MapInfo File" and (index := Path(path).with_suffix(".id")).exists():
         # It has the offset of each row's shape, or 0.
         listed, shapes = len(_ids(path, layer)), int(np.count_nonzero(np.fromfile(index, np.int32)))
@@ -141,86 +134,5 @@ def check_all_read(path: str, info: Mapping[str, Any], rows: int, shapeless: Seq
     return None
 
 
-def check_pbf(path: str) -> None:
-    """Any layer takes a pass over all of an OpenStreetMap file, and points take the least work."""
-    _ids(path, "points", where="osm_id IS NULL")
-
-
 def _ids(path: str, layer: str, where: str | None = None) -> Ints:
     return pyogrio.read_bounds(path, layer=layer, where=where)[0]
-
-
-def _check_shapefile(path: Path, layer: str, shapeless: Sequence[int]) -> None:
-    """Its header's count will not do, since that includes rows that an editor has deleted."""
-    folder = path if path.is_dir() else path.parent
-    parts = {each.suffix.lower(): each for each in folder.iterdir() if each.stem == layer}
-    if ".shx" not in parts:
-        return
-    index = parts[".shx"].read_bytes()[_SHAPEFILE_HEADER_BYTES:]
-    if table := parts.get(".dbf"):
-        with table.open("rb") as file:
-            rows, start, width = struct.unpack("<4xIHH", file.read(12).ljust(12, b"\xff"))
-        if table.stat().st_size < start + rows * width:
-            raise DamageError(f"{table.name} is cut short")
-        if rows != len(index) // 8:
-            raise DamageError(f"{table.name} has {rows:,} rows for {len(index) // 8:,} shapes")
-        if rows:
-            # Each row starts with a space, or with a star if it is deleted.
-            marks = np.memmap(table, np.uint8, "r", start, (rows, width))[:, 0]
-            if marks.any() and not marks.all():
-                raise DamageError(f"row {marks.argmin() + 1:,} of {table.name} is wiped out")
-    with parts[".shp"].open("rb") as file:
-        for row in shapeless:
-            # Offsets and lengths are in words of two bytes. A shape of type 0 is a true blank.
-            offset, length = struct.unpack_from(">II", index, 8 * row)
-            file.seek(2 * offset)
-            record = file.read(8 + 2 * length)
-            whole = len(record) == 8 + 2 * length and record[4:8] == length.to_bytes(4)
-            blank = not any(record[8:12]) or 2 * length <= _EMPTY_SHAPE_BYTES
-            if not (length and whole and blank):
-                raise DamageError(f"shape {row + 1:,} of {parts['.shp'].name} cannot be read")
-
-
-def _tally(entries: Iterable[object]) -> tuple[int, int]:
-    """The number of features, and of those with a shape."""
-    has_shape = [each is True for each in entries]
-    return len(has_shape), sum(has_shape)
-
-
-def _outlined(text: bytes) -> Any:
-    """JSON with each feature shrunk to whether it has a shape, so that none is held twice."""
-
-    def shrink(each: dict[str, Any]) -> object:
-        return each.get("features", any(map(each.get, ["geometry", "coordinates", "geometries"])))
-
-    return json.loads(text, object_hook=shrink, strict=False)
-
-
-def _geojson_entries(path: str, rows: int, shapes: int) -> list[object]:
-    """Parsing takes the whole file into memory, so it waits for a sign of a loss."""
-    with (
-        Path(path).open("rb") as file,
-        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text,
-    ):
-        for note in _PAGE_NOTE.finditer(text[:_NOTE_BYTES] + text[-_NOTE_BYTES:]):
-            if note[1] is None or int(note[1]) > rows:
-                raise DamageError(f"its server says that it sent only the first {rows:,} features")
-        keys = (sum(1 for _ in re.finditer(key, text)) for key in (b'"geometry"', b'"coordinates"'))
-        if next(keys) <= rows and next(keys) <= shapes:
-            return []
-        try:
-            entries = _outlined(text[:])
-        except json.JSONDecodeError as error:
-            raise DamageError(f"line {error.lineno:,} is not valid JSON") from None
-    return entries if isinstance(entries, list) else [entries]
-
-
-def _json_lines(path: str) -> Iterator[object]:
-    with Path(path).open("rb") as file:
-        marked = file.peek(1).startswith(_RECORD_SEPARATOR)
-        records = file.read().split(_RECORD_SEPARATOR)[1:] if marked else file
-        for number, record in enumerate(records, 1):
-            try:
-                yield from [_outlined(record)] if record.strip() else []
-            except json.JSONDecodeError:
-                raise DamageError(f"line {number:,} is not valid JSON") from None

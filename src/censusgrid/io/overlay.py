@@ -26,25 +26,6 @@ _TORN_METRES = 5e6
 _NEGLIGIBLE = 1e-10
 
 
-def overlay_totals(scene: Scene, frame: Frame) -> tuple[Floats, Floats]:
-    """Per cell: its part of each pixel's total, and the share of it that has data."""
-    sums, covered = _overlay(scene, frame, 1, None, as_totals=True)
-    return sums[0], covered
-
-
-def overlay_levels(scene: Scene, frame: Frame) -> tuple[Floats, Floats]:
-    """Per cell: each pixel's value times its share of the cell, and the share that has data."""
-    sums, covered = _overlay(scene, frame, 1, None, as_totals=False)
-    return sums[0], covered
-
-
-def overlay_classes(
-    scene: Scene, frame: Frame, classes: int, classify: Callable[[Floats], Ints]
-) -> tuple[Floats, Floats]:
-    """Per cell: its share in each class, and the share that has data. Class -1 is none."""
-    return _overlay(scene, frame, classes, classify, as_totals=False)
-
-
 class Lattice(NamedTuple):
     """The cells of any raster."""
 
@@ -79,14 +60,19 @@ def moved_totals(values: Floats, source: Lattice, target: Lattice) -> Floats:
     return np.where(covered > 0, sums[0], np.nan)
 
 
-def _overlay(
+def overlay(
     scene: Scene,
     frame: Frame,
-    layers: int,
-    classify: Callable[[Floats], Ints] | None,
-    as_totals: bool,
+    as_totals: bool = False,
+    classes: int = 1,
+    classify: Callable[[Floats], Ints] | None = None,
 ) -> tuple[Floats, Floats]:
-    sums, covered = np.zeros((layers, *frame.shape)), np.zeros(frame.shape)
+    """Per class and cell, a sum over the pixels; and per cell, the share that has data.
+
+    A pixel adds its value times its share of the cell or, `as_totals`, times the cell's share of
+    the pixel. With `classify`, it adds its share of the cell to its class. Class -1 is none.
+    """
+    sums, covered = np.zeros((classes, *frame.shape)), np.zeros(frame.shape)
     for window, values in scene.chunks(frame):
         if as_totals and (lowest := np.fmin.reduce(values, axis=None)) < 0:
             raise InputError(

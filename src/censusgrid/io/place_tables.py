@@ -15,8 +15,9 @@ import shapely
 from censusgrid.core.arrays import Floats
 from censusgrid.core.coverage import Shapes
 from censusgrid.errors import InputError, listing
+from censusgrid.io.damage import DamageError
 from censusgrid.io.labels import SHAPE_COLUMN, as_text, column, folded
-from censusgrid.io.ogr import DamageError, parsed_by_gdal
+from censusgrid.io.ogr import parsed_by_gdal
 
 _LONGITUDE, _LATITUDE = "longitude?|long|lon|lng", "latitude?|lat"
 _AXES = [(_LONGITUDE, _LATITUDE), ("x|xcoord|easting|east", "y|ycoord|northing|north")]

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,8 @@ from censusgrid.core.formats import is_hdf
 from censusgrid.core.grid import Frame
 from censusgrid.core.ground import checked_crs, transformer
 from censusgrid.errors import InputError, listing
-from censusgrid.io.geotiff import logged_errors, opened
+from censusgrid.io.damage import DamageError, check_raster
+from censusgrid.io.geotiff import opened
 from censusgrid.io.hdf import open_granule
 from censusgrid.io.labels import comparable
 
@@ -130,10 +130,10 @@ class Scene:
         is_packed = stored.packing != (1, 0) and stored.declares_gaps
         unsettled = source.nodata is None and not source.valid and not is_packed
         if unsettled:
-            missing |= undeclared_gaps(stored.values, stored.declares_gaps, source)
+            missing |= _undeclared_gaps(stored.values, stored.declares_gaps, source)
         values[missing] = np.nan
         if unsettled and not stored.declares_gaps:
-            refuse_doubtful(values, stored.values.dtype.name, path, source)
+            _refuse_doubtful(values, stored.values.dtype.name, path, source)
         scale, offset = source.packing(*stored.packing)
         if (scale, offset) != (1, 0):
             values[:] = values.astype(np.float64) * scale + offset
@@ -227,38 +227,10 @@ def _open_layer(path: str, layer: str | None) -> DatasetReader:
 
 
 def _refuse_cut_short(path: str) -> None:
-    """Most formats fail when the missing part is read. These are the ones that do not."""
-    if is_hdf(path):
-        return
-    # A file that does not open at all is for `open_raster` to report.
-    with suppress(RasterioIOError), logged_errors() as errors, rasterio.open(path) as file:
-        # A GeoTIFF may end with its mask or its scale, and GDAL would do without them.
-        # It looks for both only when asked.
-        _ = file.mask_flag_enums, file.scales
-        lost = any("IO error" in each or "read directory" in each for each in errors)
-        if lost or _ends_in_zeros(file):
-            raise InputError(f"{path} is damaged: it is shorter than it says. Get it again.")
-
-
-def _ends_in_zeros(file: DatasetReader) -> bool:
-    """Whether GDAL would make up zeros for values that the file has lost."""
-    path = Path(file.name)
-    if file.driver == "ENVI" and path.is_file():
-        header = file.tags(ns="ENVI")
-        size = file.count * math.prod(file.shape) * np.dtype(file.dtypes[0]).itemsize
-        is_plain = header.get("file_compression", "0") == "0"
-        return is_plain and path.stat().st_size < int(header.get("header_offset", 0)) + size
-    if file.driver == "netCDF" and path.is_file():
-        from scipy.io import netcdf_file
-
-        with path.open("rb") as stream:
-            if stream.read(4) in (b"CDF\x01", b"CDF\x02"):
-                stream.seek(0)
-                try:
-                    netcdf_file(stream, mmap=True).close()
-                except (ValueError, IndexError):
-                    return True
-    return False
+    try:
+        check_raster(path)
+    except DamageError as error:
+        raise InputError(f"{path} is damaged: {error}. Get it again.") from None
 
 
 @dataclass(frozen=True)
@@ -320,7 +292,7 @@ def _alphas(raster: Any) -> list[int]:
     return [band for band, role in roles if role == ColorInterp.alpha and raster.count > 1]
 
 
-def undeclared_gaps(stored: NDArray[Any], declared: bool, source: Source) -> Bools:
+def _undeclared_gaps(stored: NDArray[Any], declared: bool, source: Source) -> Bools:
     markers = _CERTAIN if stored.dtype.kind != "u" else []
     if stored.dtype.kind in "iu" and stored.itemsize > 1 and not declared:
         markers = [*markers, np.iinfo(stored.dtype).max]
@@ -331,7 +303,7 @@ def undeclared_gaps(stored: NDArray[Any], declared: bool, source: Source) -> Boo
     return gaps
 
 
-def refuse_doubtful(values: NDArray[Any], stored_as: str, path: str, source: Source) -> None:
+def _refuse_doubtful(values: NDArray[Any], stored_as: str, path: str, source: Source) -> None:
     """For a file that declares no marker. `values` are NaN where there is surely no data."""
     if isinstance(source, Mask) and source.values is not None:
         # Land without data is as habitable as land with an unlisted value.

@@ -11,7 +11,7 @@ from rasterio.windows import Window, subdivide
 
 from censusgrid.core.arrays import Bools, Floats, Ints, ratio
 from censusgrid.core.grid import Frame
-from censusgrid.io.overlay import overlay_classes, overlay_levels, overlay_totals
+from censusgrid.io.overlay import overlay
 from censusgrid.io.rasters import Scene, combined
 
 _ROUNDING = 1e-6
@@ -24,7 +24,7 @@ def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:
     parts = [
         _interpolated(scene, frame)
         if scene.pixel_metres(frame) > 1.1 * frame.size
-        else overlay_levels(scene, frame)
+        else overlay(scene, frame)
         for scene in pooled(scenes, frame)
     ]
     composite = scenes[0].source.composite
@@ -34,7 +34,9 @@ def levels(scenes: Sequence[Scene], frame: Frame) -> Floats:
 
 def totals(scenes: Sequence[Scene], frame: Frame) -> tuple[Floats, Floats]:
     """Totals with their sum kept, and each cell's share that has data."""
-    parts = (overlay_totals(scene, frame) for scene in pooled(scenes, frame, as_totals=True))
+    parts = (
+        overlay(scene, frame, as_totals=True) for scene in pooled(scenes, frame, as_totals=True)
+    )
     sums, covered = _added(parts, frame.shape)
     if scenes[0].source.composite != "sum":
         # Where tiles overlap, they describe the same things.
@@ -64,7 +66,9 @@ def shares(
 def class_shares(
     scenes: Sequence[Scene], frame: Frame, classes: int, classify: Callable[[Floats], Ints]
 ) -> tuple[Floats, Floats]:
-    parts = (overlay_classes(scene, frame, classes, classify) for scene in pooled(scenes, frame))
+    parts = (
+        overlay(each, frame, classes=classes, classify=classify) for each in pooled(scenes, frame)
+    )
     sums, covered = _added(parts, (classes, *frame.shape))
     return sums / np.maximum(covered, 1), np.minimum(covered, 1)
 
@@ -72,7 +76,7 @@ def class_shares(
 def _added(parts: Iterable[tuple[Floats, Floats]], shape: tuple[int, ...]) -> tuple[Floats, Floats]:
     sums, covered = np.zeros(shape), np.zeros(shape[-2:])
     for part_sums, part_covered in parts:
-        sums += part_sums
+        sums += part_sums.reshape(shape)
         covered += part_covered
     return sums, covered
 

@@ -30,8 +30,9 @@ from censusgrid.core.formats import is_csv, is_parquet, is_pbf, is_table, is_vec
 from censusgrid.core.ground import checked_crs
 from censusgrid.errors import InputError, lacks_space, listing
 from censusgrid.io.antimeridian import LONGEST_EDGE_DEGREES, unwrapped
+from censusgrid.io.damage import DamageError
 from censusgrid.io.labels import SHAPE_COLUMN, hashable
-from censusgrid.io.ogr import BATCH_ROWS, EXACT_INTEGERS, DamageError, read_layer
+from censusgrid.io.ogr import BATCH_ROWS, EXACT_INTEGERS, read_layer
 from censusgrid.io.osm import layers_behind, read_pbf, read_theme, themes_in
 from censusgrid.io.place_tables import read_csv, with_shapes
 

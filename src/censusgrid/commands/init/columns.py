@@ -13,12 +13,12 @@ from censusgrid.commands.init.joining import CODE, PEOPLE, Join, key, names_coun
 from censusgrid.errors import InputError, listing
 from censusgrid.io.labels import folded
 from censusgrid.io.tables.cells import readings
+from censusgrid.io.tables.repeats import MOST_LABELS, dimensions
 from censusgrid.io.tables.rows import year_of
 from censusgrid.io.tables.totals import (
     Rounding,
     Sums,
     UnclearTotalError,
-    dimensions,
     is_called_total,
 )
 
@@ -259,7 +259,7 @@ class Layout:
         names = dimensions(rows, lines)
         for name in names:
             column, labels = int(name), rows[name]
-            if column in where or labels.nunique() > min(len(labels) / 2, _MOST_COMPARED * 4):
+            if column in where or labels.nunique() > min(len(labels) / 2, MOST_LABELS):
                 continue
             others = [lines[rows.index], *(rows[each] for each in names if each != name)]
             counts = self.counts[rows.index].groupby([*others, labels]).sum(min_count=1).unstack()

@@ -8,14 +8,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations
 
-import geopandas as gpd
-import numpy as np
 import pandas as pd
-import shapely
-from scipy.spatial import KDTree
 
 from censusgrid.errors import InputError
-from censusgrid.io.labels import as_text, comparable, folded
+from censusgrid.io.labels import as_text, folded, loose
 from censusgrid.io.tables.cells import readings
 from censusgrid.io.tables.rows import year_of
 from censusgrid.io.tables.sheets import SEARCHED_LINES, Sheet, cell_text, column_name, columns_named
@@ -33,7 +29,9 @@ _PATTERNS = [r"^(\d+)\s", r"^(\w+) ?:", r"\D(\d+)$", r",(\w+)$"]
 _SPLIT_CODE_COLUMNS = 6
 _CODE_PART = r"\w{0,6}"
 _LISTED = 30
-_MOST_PARENTS = 2
+
+key = cache(loose)
+"""What ids and labels are compared by. Large tables repeat them."""
 
 
 def question(what: str, answers: Iterable[tuple[str, str]]) -> InputError:
@@ -45,11 +43,6 @@ def question(what: str, answers: Iterable[tuple[str, str]]) -> InputError:
 
 def names_count(heading: str) -> bool:
     return bool(PEOPLE.search(folded(heading)) or _AMOUNT.search(folded(heading)))
-
-
-@cache
-def key(text: str) -> str:
-    return comparable(folded(text))
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,43 +232,3 @@ def _candidates(cells: pd.DataFrame) -> Iterator[tuple[list[int], str | None, pd
             parts.append(position)
     for first, second in combinations(parts[:_SPLIT_CODE_COLUMNS], 2):
         yield [first, second], None, (cells[first] + cells[second]).astype(str)
-
-
-def parent_columns(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, unit: str) -> list[str]:
-    """From coarse to fine."""
-    texts = attributes.apply(as_text)
-    corners = np.nan_to_num(shapely.bounds(rows.geometry.values))
-    centres = pd.DataFrame(corners[:, :2] + corners[:, 2:]).groupby(texts[unit].to_numpy()).mean()
-    if len(centres) < 4:
-        return []
-    neighbour = KDTree(centres).query(centres, k=2)[1][:, 1]
-
-    def is_regional(name: str) -> bool:
-        """Unlike kinds of unit, such as "urban", regions keep neighbours together."""
-        group = texts.groupby(unit)[name].first().loc[centres.index]
-        chance = (group.value_counts(normalize=True) ** 2).sum()
-        return bool((group.to_numpy() == group.to_numpy()[neighbour]).mean() > 0.4 + 0.6 * chance)
-
-    chain = [unit]
-    # Of two columns that group alike, the code is preferred to the name.
-    for name in sorted(
-        texts, key=lambda each: (-texts[each].nunique(), texts[each].str.len().max())
-    ):
-        if (
-            1 < texts[name].nunique() <= texts[chain[-1]].nunique() / 2
-            and (texts[name] != "").all()
-            and texts.groupby(chain[-1])[name].nunique().max() == 1
-            and is_regional(name)
-        ):
-            chain.append(name)
-    return chain[_MOST_PARENTS:0:-1]
-
-
-def covered_part(attributes: pd.DataFrame, covered: pd.Series) -> dict[str, list[str]]:
-    """A `where` that keeps just the covered rows, if a few values of one column do."""
-    for name in attributes:
-        texts = as_text(attributes[name])
-        values = sorted(set(texts[covered]))
-        if len(values) <= min(5, covered.sum() / 2) and not texts[~covered].isin(values).any():
-            return {name: values}
-    return {}

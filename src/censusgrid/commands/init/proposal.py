@@ -10,18 +10,18 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from pydantic import ValidationError
 from ruamel.yaml import YAML
+from scipy.spatial import KDTree
 
 from censusgrid.census.boundaries import read_rows, row_ids
 from censusgrid.census.counts import counts_by_id
 from censusgrid.commands.init.columns import Answers, Layout
 from censusgrid.commands.init.joining import (
     Join,
-    covered_part,
     find_joins,
     may_be_chance,
-    parent_columns,
     plausible,
     question,
 )
@@ -33,6 +33,7 @@ from censusgrid.io.labels import as_text, column
 from censusgrid.io.tables.sheets import frame_sheet, read_sheets
 from censusgrid.plan.timeline import resolve
 
+_MOST_PARENTS = 2
 _LARGE_STUDY_KM2 = 1_000_000
 _PLAIN = re.compile(r"[^\W\d][\w./-]*( [\w./-]+)*|\.\.?/[\w./-]+")
 _RESERVED = {"true", "false", "null", "yes", "no", "on", "off"}
@@ -65,15 +66,14 @@ def write_config(
     rows, folder = read_rows(spec), output.absolute().parent
     attributes = pd.DataFrame(rows.drop(columns=rows.geometry.name))
 
-    table: dict[str, object] = {}
     if counts.samefile(boundaries):
         layout = _own_layout(boundaries, attributes, answers)
-        table |= {name: value for name, value in layout.settings().items() if name != "id"}
+        table = {name: value for name, value in layout.settings().items() if name != "id"}
     else:
         layout = _joined_layout(boundaries, counts, attributes, answers)
-        table["path"] = _from(folder, counts)
-        if layout.join.sheet.setting == "sheet" and layout.join.sheet.name:
-            table["sheet"] = layout.join.sheet.name
+        table = {"path": _from(folder, counts)}
+        if sheet := layout.join.sheet.title:
+            table["sheet"] = sheet
         if answers.encoding != Answers.encoding:
             table["encoding"] = answers.encoding
         table |= layout.settings()
@@ -81,7 +81,7 @@ def write_config(
     census = [_line(2, "boundaries", _from(folder, boundaries))]
     census += [_line(2, *each) for each in given.items()]
     covered = layout.join.polygons.isin(layout.join.units)
-    if not covered.all() and (where := covered_part(attributes, covered)):
+    if not covered.all() and (where := _covered_part(attributes, covered)):
         census.append(_line(2, "where", where, "The part that the table covers."))
         rows, attributes = rows[covered], attributes[covered]
     head = [*_head(boundaries, layout.years(), rows), "", "census:", *census]
@@ -90,8 +90,15 @@ def write_config(
         "\n".join([*head, *(_line(8, *each) for each in settings.items()), _TAIL])
         for settings in (table, table | {"extra_rows": "skip"})
     )
-
     text = skipping if answers.skips_extra_rows else plain
+    return _try_and_write(text, skipping, output, counts, rows)
+
+
+def _try_and_write(
+    text: str, skipping: str, output: Path, counts: Path, rows: gpd.GeoDataFrame
+) -> str:
+    """`skipping` is the same config, but leaves out the rows without a polygon."""
+    folder = output.absolute().parent
     try:
         totals = _trial(text, folder, rows)
     except InputError as problem:
@@ -197,9 +204,7 @@ def _own_layout(boundaries: Path, attributes: pd.DataFrame, answers: Answers) ->
 def _id_question(what: str, layouts: Iterable[Layout]) -> InputError:
     def answer(layout: Layout) -> tuple[str, str]:
         join = layout.join
-        words = ["--sheet", join.sheet.name] * (
-            join.sheet.setting == "sheet" and join.sheet.name != ""
-        )
+        words = ["--sheet", join.sheet.title] if join.sheet.title else []
         words += [word for each in join.columns for word in ("--id", join.name(each))]
         matched = f"{join.units.nunique():,} of {join.polygons.nunique():,} units"
         return shlex.join([*words, "--unit-id", join.unit_column]), matched + layout.total()
@@ -222,12 +227,52 @@ def _head(boundaries: Path, years: list[int], rows: gpd.GeoDataFrame) -> list[st
 
 def _levels(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, unit: str) -> list[str]:
     lines = ["  levels:  # From coarse to fine. Each id is a column of the boundaries."]
-    parents = parent_columns(rows, attributes, unit)
+    parents = _parent_columns(rows, attributes, unit)
     for name, parent in zip(["region", "district"], parents, strict=False):
         number = attributes[parent].nunique()
         lines.append(f"    - {_flow({'name': name, 'id': parent})}  # {number:,} of them.")
     own = _line(6, "id", unit, f"{attributes[unit].nunique():,} of them.")
     return [*lines, "    - name: unit", own, "      counts:"]
+
+
+def _parent_columns(rows: gpd.GeoDataFrame, attributes: pd.DataFrame, unit: str) -> list[str]:
+    """From coarse to fine."""
+    texts = attributes.apply(as_text)
+    corners = np.nan_to_num(shapely.bounds(rows.geometry.values))
+    centres = pd.DataFrame(corners[:, :2] + corners[:, 2:]).groupby(texts[unit].to_numpy()).mean()
+    if len(centres) < 4:
+        return []
+    neighbour = KDTree(centres).query(centres, k=2)[1][:, 1]
+
+    def is_regional(name: str) -> bool:
+        """Unlike kinds of unit, such as "urban", regions keep neighbours together."""
+        group = texts.groupby(unit)[name].first().loc[centres.index]
+        chance = (group.value_counts(normalize=True) ** 2).sum()
+        return bool((group.to_numpy() == group.to_numpy()[neighbour]).mean() > 0.4 + 0.6 * chance)
+
+    chain = [unit]
+    # Of two columns that group alike, the code is preferred to the name.
+    for name in sorted(
+        texts, key=lambda each: (-texts[each].nunique(), texts[each].str.len().max())
+    ):
+        if (
+            1 < texts[name].nunique() <= texts[chain[-1]].nunique() / 2
+            and (texts[name] != "").all()
+            and texts.groupby(chain[-1])[name].nunique().max() == 1
+            and is_regional(name)
+        ):
+            chain.append(name)
+    return chain[_MOST_PARENTS:0:-1]
+
+
+def _covered_part(attributes: pd.DataFrame, covered: pd.Series) -> dict[str, list[str]]:
+    """A `where` that keeps just the covered rows, if a few values of one column do."""
+    for name in attributes:
+        texts = as_text(attributes[name])
+        values = sorted(set(texts[covered]))
+        if len(values) <= min(5, covered.sum() / 2) and not texts[~covered].isin(values).any():
+            return {name: values}
+    return {}
 
 
 def _line(indent: int, setting: str, value: object, comment: str = "") -> str:

@@ -10,10 +10,11 @@ import pandas as pd
 from censusgrid.config.census import Breakdown, Counts, RepeatRule
 from censusgrid.core.arrays import Floats, Ints, sum_by
 from censusgrid.errors import InputError, listing
-from censusgrid.io.tables.cells import CountReader, assign_units
+from censusgrid.io.tables.cells import CountReader
+from censusgrid.io.tables.repeats import combine_rows
 from censusgrid.io.tables.rows import Row, check_rows, select_rows, sources
 from censusgrid.io.tables.sheets import Table, frame_table, read_table
-from censusgrid.io.tables.unpaired import combine_rows, extras_error, skipped_note, uncounted_rows
+from censusgrid.io.tables.units import assign_units, extras_error, skipped_note, uncounted_rows
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class CountTable:
     """By the id of the unit's polygons. Unknown counts are absent."""
     notes: list[str]
     """One sentence for each thing that a setting or a repair did."""
+
+    def of(self, ids: Sequence[str]) -> Floats:
+        """In their order, and NaN where unknown."""
+        return np.array([self.counts.get(each, np.nan) for each in ids], float)
 
 
 def read_counts(
@@ -40,7 +45,7 @@ def read_counts(
     notes: list[str] = []
     units = list(dict.fromkeys(unit_ids))
     id_columns = spec.id if spec.id else level_id
-    tables = tables or read_tables(spec, id_columns, boundaries)
+    tables = tables or _read_tables(spec, id_columns, boundaries)
     source = sources(tables)
 
     rows = select_rows(tables, spec, id_columns, year, notes)
@@ -69,7 +74,44 @@ def read_counts(
     return CountTable(counts, notes)
 
 
-def read_tables(
+def read_groups(
+    spec: Breakdown, year: int, ids: list[str], rows: pd.DataFrame, level_id: Sequence[str]
+) -> tuple[Floats, list[str]]:
+    """A row per id and a column per group, NaN where unknown, and notes on the first group."""
+    by, groups = spec.by, spec.columns(year)
+
+    def reading(part: str) -> Breakdown:
+        return spec.model_copy(
+            update={"where": spec.where | {by: [part]}} if by else {"value": part}
+        )
+
+    first, *others = parts = [part for each in groups.values() for part in each]
+    id_columns = spec.id if spec.id else level_id
+    tables = _read_tables(reading(first), id_columns, rows, further=[] if by else parts)
+
+    table = read_counts(reading(first), year, ids, rows, level_id, tables)
+    of_first, notes = table.of(ids), table.notes
+    first_rows = select_rows(tables, reading(first), id_columns, year, [])
+    matched, unit = _matches(first_rows, ids, spec)
+    rows_per_unit = np.bincount(unit, minlength=len(ids))
+    adds_up = spec.repeated_rows == "sum_all" or rows_per_unit.max() <= 1
+
+    def counts_of(part: str) -> Floats:
+        """Rows with the ids of the first group's need no matching of their own."""
+        own = select_rows(tables, reading(part), id_columns, year, []) if by else first_rows
+        if not adds_up or (by and _keys(own) != _keys(first_rows)):
+            return read_counts(reading(part), year, ids, rows, level_id, tables).of(ids)
+        own = [own[at] for at in matched]
+        if by:
+            check_rows(own)
+        sums = sum_by(unit, _values(tables, own, reading(part)), len(ids))
+        return np.where(rows_per_unit > 0, sums, of_first)
+
+    counts = {first: of_first} | {part: counts_of(part) for part in others}
+    return np.column_stack([sum(counts[part] for part in each) for each in groups.values()]), notes
+
+
+def _read_tables(
     spec: Counts, id_columns: Sequence[str], boundaries: pd.DataFrame, further: Sequence[str] = ()
 ) -> list[Table]:
     named = [*id_columns, spec.value, spec.year, *spec.where, *further]
@@ -102,46 +144,6 @@ def _counts_of_absent(
         f"as `absent_rows` says: {listing(absent, limit=5)}."
     )
     return dict.fromkeys(absent, 0.0) if spec.absent_rows == "zero" else {}
-
-
-def read_groups(
-    spec: Breakdown, year: int, ids: list[str], rows: pd.DataFrame, level_id: Sequence[str]
-) -> tuple[Floats, list[str]]:
-    """A row per id and a column per group, NaN where unknown, and notes on the first group."""
-    by, groups = spec.by, spec.columns(year)
-
-    def reading(part: str) -> Breakdown:
-        return spec.model_copy(
-            update={"where": spec.where | {by: [part]}} if by else {"value": part}
-        )
-
-    first, *others = parts = [part for each in groups.values() for part in each]
-    id_columns = spec.id if spec.id else level_id
-    tables = read_tables(reading(first), id_columns, rows, further=[] if by else parts)
-
-    def in_full(part: str) -> tuple[Floats, list[str]]:
-        table = read_counts(reading(part), year, ids, rows, level_id, tables)
-        return np.array([table.counts.get(each, np.nan) for each in ids]), table.notes
-
-    of_first, notes = in_full(first)
-    first_rows = select_rows(tables, reading(first), id_columns, year, [])
-    matched, unit = _matches(first_rows, ids, spec)
-    rows_per_unit = np.bincount(unit, minlength=len(ids))
-    adds_up = spec.repeated_rows == "sum_all" or rows_per_unit.max() <= 1
-
-    def counts_of(part: str) -> Floats:
-        """Rows with the ids of the first group's need no matching of their own."""
-        own = select_rows(tables, reading(part), id_columns, year, []) if by else first_rows
-        if not adds_up or (by and _keys(own) != _keys(first_rows)):
-            return in_full(part)[0]
-        own = [own[at] for at in matched]
-        if by:
-            check_rows(own)
-        sums = sum_by(unit, _values(tables, own, reading(part)), len(ids))
-        return np.where(rows_per_unit > 0, sums, of_first)
-
-    counts = {first: of_first} | {part: counts_of(part) for part in others}
-    return np.column_stack([sum(counts[part] for part in each) for each in groups.values()]), notes
 
 
 def _keys(rows: Sequence[Row]) -> list[object]:

@@ -42,11 +42,9 @@ def select_rows(
 ) -> list[Row]:
     """Rows whose year is unreadable stay, until it is known whether they are footnotes."""
     year_column = spec.year
-    kept = [table.cells for table in tables]
-    if spec.absent_rows != "unknown" and all(cells.empty for cells in kept):
+    if spec.absent_rows != "unknown" and all(table.cells.empty for table in tables):
         raise InputError(f"{sources(tables)} has no rows below its header.")
-    for name in spec.where:
-        kept = keep_wanted(tables, kept, spec.where, name, notes)
+    kept = _wanted_cells(tables, spec.where, notes)
     if year_column is not None:
         if spec.absent_rows != "unknown":
             stacked = pd.concat(kept, ignore_index=True)
@@ -82,6 +80,24 @@ def check_rows(rows: Sequence[Row]) -> None:
             )
 
 
+def years_in(spec: Counts) -> set[int]:
+    """Those with a count in the rows that `where` keeps."""
+    if spec.path is None or spec.url or spec.dates():
+        raise InputError("Set `years` to the years of the counts.")
+    year, value = str(spec.year), spec.value
+    names = list(dict.fromkeys([year, value, *spec.where]))
+    tables = [read_table(Path(path), names, spec) for path in spec.path]
+    kept = _wanted_cells(tables, spec.where, [])
+    unknown = set(spec.unknown_values or [])
+
+    def is_count(cell: object) -> bool:
+        return (text := cell_text(cell)) not in unknown and any(map(str.isdecimal, text))
+
+    # A footnote that mentions a year has no count beside it.
+    dates = {date for cells in kept for date in cells[year][cells[value].map(is_count)].unique()}
+    return {found for date in dates if (found := year_of(cell_text(date)))}
+
+
 def year_of(date: str) -> int | None:
     years = set(map(int, _YEAR.findall(_YEAR_IN_THOUSANDS.sub(r"\1\2", date))))
     return years.pop() if len(years) == 1 else None
@@ -91,21 +107,21 @@ def sources(tables: Sequence[Table]) -> str:
     return listing((table.source for table in tables), limit=3)
 
 
-def keep_wanted(
-    tables: Sequence[Table], kept: list[pd.DataFrame], where: Where, name: str, notes: list[str]
-) -> list[pd.DataFrame]:
-    wanted = where[name]
-    held = pd.concat([_texts(cells[name].drop_duplicates()) for cells in kept]).drop_duplicates()
-    unseen = [value for value in wanted if not _holds(held, [value]).any()]
-    if unseen == wanted:
-        raise InputError(
-            f"{sources(tables)}: `where` keeps no row, since '{name}' is never "
-            f"{listing(repr(value) + suggestion(value, held) for value in wanted)}. "
-            f"It holds: {listing(filter(None, held), limit=30) or 'nothing'}."
-        )
-    if unseen:
-        notes.append(f"`where` found no row whose '{name}' is {listing(unseen)}.")
-    return [cells[_holds(cells[name], wanted)] for cells in kept]
+def _wanted_cells(tables: Sequence[Table], where: Where, notes: list[str]) -> list[pd.DataFrame]:
+    kept = [table.cells for table in tables]
+    for name, wanted in where.items():
+        held = pd.concat([_texts(each[name].drop_duplicates()) for each in kept]).drop_duplicates()
+        unseen = [value for value in wanted if not _holds(held, [value]).any()]
+        if unseen == wanted:
+            raise InputError(
+                f"{sources(tables)}: `where` keeps no row, since '{name}' is never "
+                f"{listing(repr(value) + suggestion(value, held) for value in wanted)}. "
+                f"It holds: {listing(filter(None, held), limit=30) or 'nothing'}."
+            )
+        if unseen:
+            notes.append(f"`where` found no row whose '{name}' is {listing(unseen)}.")
+        kept = [cells[_holds(cells[name], wanted)] for cells in kept]
+    return kept
 
 
 def _holds(cells: pd.Series, wanted: list[str]) -> NDArray[np.bool_]:
@@ -147,23 +163,3 @@ def _rows(
     dates = [None] * len(cells) if year is None else _texts(cells[year]).tolist()
     for fields in zip(cells.index.tolist(), id_parts, cells[value].tolist(), dates, strict=True):
         yield Row(table, *fields)
-
-
-def years_in(spec: Counts) -> set[int]:
-    """Those with a count in the rows that `where` keeps."""
-    if spec.path is None or spec.url or spec.dates():
-        raise InputError("Set `years` to the years of the counts.")
-    year, value = str(spec.year), spec.value
-    names = list(dict.fromkeys([year, value, *spec.where]))
-    tables = [read_table(Path(path), names, spec) for path in spec.path]
-    kept = [table.cells for table in tables]
-    for name in spec.where:
-        kept = keep_wanted(tables, kept, spec.where, name, [])
-    unknown = set(spec.unknown_values or [])
-
-    def is_count(cell: object) -> bool:
-        return (text := cell_text(cell)) not in unknown and any(map(str.isdecimal, text))
-
-    # A footnote that mentions a year has no count beside it.
-    dates = {date for cells in kept for date in cells[year][cells[value].map(is_count)].unique()}
-    return {found for date in dates if (found := year_of(cell_text(date)))}

@@ -38,6 +38,11 @@ class Sheet:
     top: Sequence[Line]
     lines: Callable[[], Sequence[Line]]
 
+    @property
+    def title(self) -> str:
+        """Empty but in a workbook."""
+        return self.name if self.setting == "sheet" else ""
+
 
 @dataclass(frozen=True)
 class Table:

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 import numpy as np
-import pandas as pd
 
 from censusgrid.core.arrays import Bools, Floats
 from censusgrid.errors import listing
@@ -24,9 +23,8 @@ _TOTAL_CODES = r"_?t|all(?:ages|persons)?|bothsexes"
 # Evidence is the log of the odds against chance. One unit alone never gives enough.
 _CONVINCING, _MOST_FROM_ONE = 8, 7
 # Offices that protect small counts move each of them by a few people.
-_NOISE = 3
+NOISE = 3
 _NEARLY = 0.02
-_MOST_LABELS = 400
 _SEARCHED_LINES = 300
 
 
@@ -53,7 +51,7 @@ class Rounding:
         self.last_digit = 10.0**-digits
         step = np.gcd.reduce((known / self.last_digit).round().astype(np.int64), initial=0)
         self.is_rounded = bool(step > 1)
-        self._step = max(_NOISE, int(step)) * self.last_digit
+        self._step = max(NOISE, int(step)) * self.last_digit
 
     def slack(self, parts: Floats | int) -> Floats:
         return 1.2 * self._step * np.sqrt(parts + 1)
@@ -82,113 +80,6 @@ class Rounding:
         if exact.all() or (mostly and evidence[fits].sum() > _CONVINCING):
             return Verdict.UNCLEAR
         return Verdict.PART
-
-
-def dimensions(labels: pd.DataFrame, units: pd.Series) -> list[str]:
-    """The fewest columns that tell a unit's rows apart, such as sex and age."""
-    codes = labels.apply(lambda each: pd.factorize(each)[0])
-    units = pd.Series(pd.factorize(units)[0], labels.index)
-
-    def distinct(names: list[str]) -> int:
-        return int(codes.groupby([units, *names]).ngroups)
-
-    def uselessness(name: str) -> tuple[int, float]:
-        """Measurements go first, and codes before the words that they stand for."""
-        return codes[name].max(), -sum(map(str.isalpha, "".join(labels[name].unique())))
-
-    kept = [name for name in labels if codes[name].max() > 0]
-    needed = distinct(kept)
-    for name in sorted(kept, key=uselessness, reverse=True):
-        if distinct(others := [each for each in kept if each != name]) == needed:
-            kept = others
-    return kept
-
-
-def rows_to_add(labels: pd.DataFrame, units: pd.Series, counts: pd.Series) -> Bools:
-    """The rows that count everyone once. `labels` are their other cells, as text."""
-    names, rounding = dimensions(labels, units), Rounding(counts.to_numpy())
-    keys = labels[names].assign(_unit=units)
-    keys["_place"] = (keys.groupby(list(keys)).cumcount() + 1).astype(str)
-    for name in ["_place", *names]:
-        line = keys.groupby([each for each in keys if each != name]).ngroup()
-        if line.is_unique or not counts.any():
-            continue
-        own, variety = counts[keys.index], keys[name].nunique()
-        keep = np.ones(len(keys), bool)
-        # Labels such as the names of villages do not recur, so they cannot be compared.
-        filled = len(keys) / (line.nunique() * variety)
-        recurs = variety <= _MOST_LABELS and filled > 0.01 and len(keys) >= 2 * variety
-        if name == "_place" or filled < 0.6 or not recurs:
-            keep = _largest_if_total(own, line, rounding)
-        if keep.all() and (recurs or (filled > 0.6 and variety <= _MOST_LABELS)):
-            keep = _by_label(own, line, keys[name], rounding)
-        if keep.all() and (named := set(filter(is_called_total, keys[name].unique()))):
-            raise UnclearTotalError(f"'{min(named)}' is not the sum of the other rows")
-        keys = keys[keep].copy()
-        if not keep.all() and not line[keep].duplicated().any():
-            keys[name] = ""
-    return counts.index.isin(keys.index)
-
-
-def _largest_if_total(counts: pd.Series, line: pd.Series, rounding: Rounding) -> Bools:
-    """Under a total, each level of subtotals holds the same people once more."""
-    groups = counts.groupby(line)
-    largest, size = groups.max(), groups.size()
-    rest = groups.sum() - largest
-    levels = (rest / largest).round().clip(lower=1)
-    all_equal = (counts[counts > 0].groupby(line).min() == largest[largest > 0]).reindex(size.index)
-    telling = (groups.count() == size) & all_equal.eq(False)
-    totals, sums = largest[telling].to_numpy(), (rest - (levels - 1) * largest)[telling].to_numpy()
-    verdict = rounding.judge(totals, sums, size[telling].to_numpy())
-    is_first = counts.fillna(-1).groupby(line).rank(method="first", ascending=False) == 1
-    is_flat = (levels[telling] == 1).all()
-    if verdict is Verdict.TOTAL and (is_flat or _has_subtotals(counts[~is_first], line[~is_first])):
-        # An unknown row may be the total itself, unless the known ones add up without it.
-        adds_up = abs(rest - levels * largest) <= rounding.slack(size.to_numpy())
-        return (is_first | ~line.map(adds_up)).to_numpy()
-    by_chance = len(totals) * rounding.last_digit / totals[totals == sums]
-    if verdict is not Verdict.PART or (by_chance < 0.01).any():
-        raise UnclearTotalError("a unit's other rows add up to its largest")
-    if _has_subtotals(counts, line):
-        raise UnclearTotalError("a unit's largest row is the sum of the rows next to it")
-    return np.ones(len(counts), bool)
-
-
-def _has_subtotals(counts: pd.Series, line: pd.Series) -> bool:
-    """Whether, in most units, the largest row equals a run of rows just above or below it."""
-    found = []
-    for _, each in counts.fillna(0).groupby(line):
-        rows = each.to_numpy()
-        # Among small counts, some run adds up to any number.
-        if np.count_nonzero(rows) > 2 and np.median(rows) > 10 * _NOISE:
-            at = rows.argmax()
-            runs = [np.cumsum(side[side > 0])[1:] for side in (rows[at + 1 :], rows[:at][::-1])]
-            found.append(rows[at] in np.concatenate(runs))
-    return sum(found) >= max(2, len(found) / 2)
-
-
-def _by_label(counts: pd.Series, line: pd.Series, labels: pd.Series, rounding: Rounding) -> Bools:
-    label, names = pd.factorize(labels)
-    values = np.zeros((line.max() + 1, len(names)))
-    values[line, label] = counts
-    stated = np.zeros(values.shape, bool)
-    stated[line, label] = counts.notna()
-    sums = Sums(values, list(names), rounding, stated)
-    keep = np.zeros(values.shape, bool)
-
-    def take(at: int, lines: Bools) -> None:
-        """Where a total is missing, its parts stand in."""
-        has_parts = at in sums.parts and stated[:, sorted(sums.within(at))].any(axis=1)
-        keep[lines & (stated[:, at] | ~np.asarray(has_parts)), at] = True
-        if (missing := lines & ~keep[:, at]).any():
-            for part in sums.parts[at][0]:
-                take(part, missing)
-
-    for at in sums.outermost():
-        take(at, np.ones(len(values), bool))
-    if not np.isin(line, line[keep[line, label]]).all():
-        raise UnclearTotalError("some units lack the rows that make up the others' totals")
-    return keep[line, label]
 
 
 class Sums:

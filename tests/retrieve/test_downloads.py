@@ -19,6 +19,7 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pytest
+import rasterio.shutil
 import shapely
 from builders.studies import plan_of
 from loopback import Reply, Server, as_json
@@ -74,6 +75,9 @@ def sample(name):
         path = Path(folder, name)
         if path.suffix == ".parquet":
             frame.to_parquet(path)
+        elif path.suffix == ".nc":
+            with rasterio.MemoryFile(DATA) as file:
+                rasterio.shutil.copy(file.name, path, "netCDF")
         elif path.suffix == ".xlsx":
             frame[["n"]].to_excel(path)
         else:
@@ -246,7 +250,7 @@ def test_a_refusal_that_claims_success_is_not_kept(server, fetch, cache, name, a
     "ending",
     [
         *["tif", "zip", "tgz", "tif.gz", "xlsx", "parquet"],
-        *["gpkg", "geojson", "geojsonl", "fgb", "gml", "shp", "dbf"],
+        *["gpkg", "geojson", "geojsonl", "fgb", "gml", "shp", "dbf", "nc"],
     ],
 )
 def test_a_file_that_is_cut_short_is_not_kept(server, fetch, cache, ending):
@@ -418,7 +422,7 @@ def test_a_cache_that_cannot_be_written_is_named(server, fetch, cache, blocked):
 
 
 def test_asking_for_changes_loads_no_numerical_library():
-    code = "import sys, censusgrid.retrieve.downloads; sys.exit('numpy' in sys.modules)"
+    code = "import sys, censusgrid.download.files; sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -16,13 +16,12 @@ _FILE_OPTIONS = "layer", "crs", "encoding"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    arguments, arguments.rest = _parser().parse_known_args(argv)
+    arguments, rest = _parser().parse_known_args(argv)
+    arguments.rest = rest
     try:
         # Only `run` passes flags on, to Snakemake.
-        if arguments.rest and arguments.name != "run":
-            raise InputError(
-                f"censusgrid {arguments.name} does not take {' '.join(arguments.rest)}."
-            )
+        if rest and arguments.name != "run":
+            raise InputError(f"censusgrid {arguments.name} does not take {' '.join(rest)}.")
         arguments.command(arguments)
     except InputError as error:
         sys.exit(str(error))

@@ -134,7 +134,8 @@ def test_a_netcdf_variable_is_chosen_by_layer(tmp_path):
 )
 def test_every_attribute_of_netcdf_that_marks_gaps(tmp_path, attributes, gap):
     missing = np.indices(SHAPE)[1] < 3
-    path = netcdf(tmp_path / "a.nc", attributes, rain=np.where(missing, gap, 50))
+    attributes |= {"scale_factor": 1}
+    path = netcdf(tmp_path / "a.nc", attributes, rain=np.where(missing, gap, 25))
     np.testing.assert_allclose(read(path, crs=CRS), np.where(missing, np.nan, 25))
 
 

@@ -8,7 +8,7 @@ import numba
 
 def compiled(kernel: Callable[..., Any]) -> Any:
     """Kept for later processes, where the install or the home folder can be written to."""
-    options = {"nogil": True, "error_model": "numpy"}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(kernel, cache=True, **options)
     except RuntimeError:

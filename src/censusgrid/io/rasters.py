@@ -244,40 +244,48 @@ class _Stored:
 
 
 def _stored(path: str, layer: str | None, band: int, window: Window) -> _Stored:
+    # HDF4 allows no handle that stays open.
+    handle = open_raster(path, layer) if is_hdf(path) else None
     try:
         with (
             # GDAL's quick way through a PNG does not notice that the file ends early.
             rasterio.Env(GDAL_PNG_WHOLE_IMAGE_OPTIM=False),
-            open_raster(path, layer)
-            if is_hdf(path)
-            else nullcontext(opened(path, open_raster, layer)) as raster,
+            handle or nullcontext(opened(path, open_raster, layer)) as raster,
         ):
-            values, nodata = raster.read(band, window=window), raster.nodatavals[band - 1]
-            # GDAL heeds only one of a mask, a marker and alpha, and alpha only in 8 or 16 bits.
-            masks = [raster.read(n, window=window) for n in _alphas(raster) if n != band]
-            flags = raster.mask_flag_enums[band - 1]
-            has_mask = bool(masks) or MaskFlags.per_dataset in flags
-            if flags and MaskFlags.all_valid not in flags:
-                masks.append(raster.read_masks(band, window=window))
-            # GDAL heeds one marker of a NetCDF file, and none once that has become a GeoTIFF.
-            tags = raster.tags(band) if raster.driver == "netCDF" or nodata is None else {}
-            markers = _numbers(tags, "_FillValue") + _numbers(tags, "missing_value")
-            markers += [] if nodata is None else [nodata]
-            gaps = np.zeros(values.shape, bool)
-            for marker in markers:
-                gaps |= values == marker
-            if raster.driver == "netCDF":
-                gaps |= values < max(_numbers(tags, "valid_min"), default=-math.inf)
-                gaps |= values > min(_numbers(tags, "valid_max"), default=math.inf)
-            for mask in masks:
-                gaps |= ~(mask > 0)
-            # Some writers declare NaN whatever the file holds. In a photograph, 255 is white.
-            is_photograph = ColorInterp.red in raster.colorinterp and values.dtype == np.uint8
-            declares = has_mask or is_photograph or not all(map(math.isnan, markers))
-            packing = raster.scales[band - 1], raster.offsets[band - 1]
-            return _Stored(values, gaps, declares, packing)
+            return _read_stored(raster, band, window)
     except RasterioIOError as error:
         raise InputError(f"{path} is damaged: {error.__cause__ or error}") from None
+
+
+def _read_stored(raster: Any, band: int, window: Window) -> _Stored:
+    values, nodata = raster.read(band, window=window), raster.nodatavals[band - 1]
+    packing = raster.scales[band - 1], raster.offsets[band - 1]
+    gaps = np.zeros(values.shape, bool)
+
+    # GDAL heeds only one of a mask, a marker and alpha, and alpha only in 8 or 16 bits.
+    masks = [raster.read(n, window=window) for n in _alphas(raster) if n != band]
+    flags = raster.mask_flag_enums[band - 1]
+    has_mask = bool(masks) or MaskFlags.per_dataset in flags
+    if flags and MaskFlags.all_valid not in flags:
+        masks.append(raster.read_masks(band, window=window))
+    for mask in masks:
+        gaps |= ~(mask > 0)
+
+    # It also heeds only one marker of a NetCDF file, and none once that has become a GeoTIFF.
+    tags = raster.tags(band) if raster.driver == "netCDF" or nodata is None else {}
+    markers = _numbers(tags, "_FillValue") + _numbers(tags, "missing_value")
+    markers += [] if nodata is None else [nodata]
+    for marker in markers:
+        gaps |= values == marker
+    # Writers disagree on whether the limits of packed values are packed too.
+    if raster.driver == "netCDF" and packing == (1, 0):
+        gaps |= values < max(_numbers(tags, "valid_min"), default=-math.inf)
+        gaps |= values > min(_numbers(tags, "valid_max"), default=math.inf)
+
+    # Some writers declare NaN whatever the file holds. In a photograph, 255 is white.
+    is_photograph = ColorInterp.red in raster.colorinterp and values.dtype == np.uint8
+    declares = has_mask or is_photograph or not all(map(math.isnan, markers))
+    return _Stored(values, gaps, declares, packing)
 
 
 def _numbers(tags: dict[str, str], name: str) -> list[float]:

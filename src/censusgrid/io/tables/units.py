@@ -76,7 +76,8 @@ def uncounted_rows(
     entries: Sequence[Entry], reader: CountReader, counts: dict[str, float], notes: list[str]
 ) -> list[Entry]:
     """The rows without a polygon whose people are in no unit: all but text and totals."""
-    by_label, textual = defaultdict(list), []
+    by_label: dict[str, list[Entry]] = defaultdict(list)
+    textual: list[Entry] = []
     for entry in entries:
         if entry.unit is None:
             (by_label[_label(entry)] if _holds_count(entry, reader) else textual).append(entry)

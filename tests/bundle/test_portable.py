@@ -158,6 +158,16 @@ def test_the_built_up_land_per_cell_leaves_only_with_its_covariate(tmp_path, sha
     assert ("tables/sdg_cells.csv" in for_others(files, settings, {})) == bool(share)
 
 
+@pytest.mark.parametrize("share", [[], ["covariates.cover"]])
+def test_the_uncorrected_weight_goes_in_only_if_its_covariate_is_shared(tmp_path, share):
+    (tmp_path / "file").write_text("")
+    weight, model = "uncorrected/weighted/2020.tif", "uncorrected/rf/2020.tif"
+    files = dict.fromkeys(["report.html", weight, model], tmp_path / "file")
+    settings = {"publication": {"share": share}, "weighted": {"by": "cover.urban"}}
+    members = for_others(files, settings, {})
+    assert (weight in members, model in members) == (bool(share), True)
+
+
 def test_a_footprint_is_cut_at_the_antimeridian():
     parts = footprint(177, -19, -179, -16)["coordinates"]
     assert [{x for x, _ in ring} for [ring] in parts] == [{177, 180}, {-180, -179}]

@@ -23,6 +23,7 @@ from censusgrid.outputs.exports import (
     write_cells,
     write_csv_copy,
 )
+from censusgrid.steps.publishing import WriteExports
 
 TAGS = {"variable": "population", "unit": "people"}
 
@@ -68,6 +69,19 @@ def test_whole_grids_keep_every_count_and_nest(tmp_path, known_share):
         np.testing.assert_array_equal(expected < 0, np.isnan(read_band(exact[size])))
         errors = (pieces.whole - pieces.people).groupby([*cell, pieces.unit]).sum()
         assert (abs(errors) < 1.001).all()
+
+
+def test_earlier_exports_go_once_the_new_have_passed_and_a_users_file_stays(tmp_path):
+    town, folder = areal_town(tmp_path), tmp_path / "results/exports/2020"
+
+    def names_after_export(resolutions):
+        prepared = town.prepare(grid=town.settings["grid"] | {"resolutions": resolutions})
+        prepared.get(WriteExports(2020).outputs(prepared.plan))
+        return {path.name for path in folder.iterdir()}
+
+    assert "cells_500m.parquet" in names_after_export([500, 100])
+    (folder / "cells_200m.csv").write_text("a user's own")
+    assert names_after_export([100]) == {"whole_100m.tif", "cells_100m.parquet", "cells_200m.csv"}
 
 
 def test_fractional_counts_go_down_or_up_within_whole_ones(tmp_path):

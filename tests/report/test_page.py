@@ -130,9 +130,12 @@ def test_a_bare_study_says_what_it_lacks_and_leaves_no_old_figure(run, tmp_path)
     settings = settings_of_units(tmp_path, [box(0, 0, 150, 90)], counts=[0])
     del settings["years"]
     figures = shutil.copytree(run.figures, tmp_path / "results/figures")
+    shutil.copytree(run.folder / "receipts", tmp_path / "receipts")
+    (figures / "notes.txt").write_text("A user's own.")
     censusgrid_run(write_config(tmp_path, settings), tmp_path, "report", "--cores", "1")
 
     assert names_in(figures) == {"map", "census"}
+    assert (figures / "notes.txt").exists()
     words = words_of(tmp_path / "results/report.html")
     assert "0 people, in 1 census unit" in words
     assert "not validated, since too few units" in words

@@ -91,6 +91,9 @@ def _may_leave(name: str, settings: Mapping[str, Any]) -> bool:
             # It states the built-up land of every cell.
             covariates = (layer.partition(".")[0] for layer in settings["sdg"]["built"])
             return all(f"covariates.{each}" in shared for each in covariates)
+        case ("uncorrected", "weighted", *_):
+            # It is the weight itself, times one number.
+            return f"covariates.{settings['weighted']['by'].partition('.')[0]}" in shared
         case ("covariates", *_) | ("tables", "downloads.csv"):
             return False
     return True

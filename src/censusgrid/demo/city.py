@@ -74,7 +74,7 @@ def simulated_city(seed: int = 0) -> "tuple[gpd.GeoDataFrame, dict[str, Any]]":
         "roofs": observations.roof_area(rng, town),
     }
     layers = {
-        name: labelled(np.float32([values]), cells, [0], name).squeeze("year", drop=True)
+        name: labelled(values[None].astype(np.float32), cells, [0], name).squeeze("year", drop=True)
         for name, values in surfaces.items()
     }
     roads = observations.roads(rng, town).set_crs(CRS, allow_override=True)

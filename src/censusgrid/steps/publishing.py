@@ -270,8 +270,10 @@ class WriteTables(Step):
         found = Gathered([s for each in scores for s in each], totals, fits, notes, kinds, variable)
         for name, rows_of in TABLES.items():
             write_csv(rows_of(found), job.path(table(name)))
-        name, published, *facts = about
-        summary = summarise(name, published, list(kinds), found.scores, notes, *facts, kinds)
+        name, published, simulated, validated = about
+        summary = summarise(
+            name, published, list(kinds), found.scores, notes, simulated, validated, kinds
+        )
         with replacing(job.path(layout.SUMMARY)) as draft:
             draft.write_text(summary, encoding="utf-8")
 

@@ -1,7 +1,6 @@
 """The perceptrons: what they recover, and what a training grid may and may not tell them."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,13 @@ from builders.studies import prepare_settings, settings_of_units
 from scipy.ndimage import gaussian_filter, uniform_filter
 
 from censusgrid.config.loading import load_study
-from censusgrid.config.study import Study
 from censusgrid.errors import InputError
+from censusgrid.layout import FOLDS
 from censusgrid.methods.neural.fitting import Deviance
 from censusgrid.methods.neural.model import Features
 from censusgrid.pipeline import prepare
 from censusgrid.plan.timeline import resolve
-from censusgrid.validation.folds import assign_folds
+from censusgrid.steps.preparing import HideCounts
 
 METHODS = ["neural", "neural_staged"]
 CELLS, EDGE = 48, 8
@@ -70,15 +69,13 @@ class Town:
         return self.configured(training_grid={"path": path.name, **keys})
 
     def configured(self, **changes):
-        study = Study.model_validate(self.settings | changes, context={"folder": self.folder})
-        return replace(self.prepared, study=study)
+        return prepare_settings(self.folder, self.settings | changes, window_cells=16)
 
     def fold(self):
-        """What fold 0 knows, and the cells of the units that it hides."""
-        year = self.prepared.years[2020]
-        folds = assign_folds({2020: year.census}, {2020: year.polygons}, 3, 0)[2020]
+        """The cells of the units that fold 0 hides."""
+        folds = self.prepared.get(HideCounts().output(FOLDS, year=2020))
         hidden = (folds.fold[folds.known_counts.training.of_unit] == 0).reshape(6, 6)
-        return {2020: folds.known_without(0)}, hidden.repeat(EDGE, 0).repeat(EDGE, 1)
+        return hidden.repeat(EDGE, 0).repeat(EDGE, 1)
 
 
 @pytest.fixture(scope="module")
@@ -156,10 +153,10 @@ def test_a_large_grid_is_sampled_alike_on_any_number_of_threads(town):
 @pytest.mark.parametrize(("method", "edge"), [("neural_staged", 1), ("neural", 3)])
 def test_a_fold_learns_nothing_from_the_grid_over_its_hidden_units(town, method, edge):
     """Pixels of three cells straddle the borders of units and windows."""
-    known, hidden = town.fold()
+    hidden = town.fold()
 
-    def counts(truth, known_counts=known):
-        return town.taught(block_sums(truth, edge), 100 * edge).counts(method, known_counts)
+    def counts(truth, fold=0):
+        return town.taught(block_sums(truth, edge), 100 * edge).counts(method, fold)
 
     def differ(one, other):
         return not np.array_equal(one[2020][0]["count"], other[2020][0]["count"])
@@ -171,9 +168,9 @@ def test_a_fold_learns_nothing_from_the_grid_over_its_hidden_units(town, method,
 
 
 def test_a_fold_that_hides_the_whole_grid_learns_from_units(town):
-    known, hidden = town.fold()
+    hidden = town.fold()
     taught = town.taught(np.where(hidden, TRUTH, np.nan))
-    np.testing.assert_equal(*(each.counts("neural", known) for each in (taught, town.prepared)))
+    np.testing.assert_equal(*(each.counts("neural", 0) for each in (taught, town.prepared)))
 
 
 def test_a_grid_that_leaves_out_its_empty_cells_must_say_so(town):

@@ -166,11 +166,11 @@ def training_rows(evidence: Evidence) -> tuple[Columns, Floats, Rows]:
     return columns, floors, rows.take(np.flatnonzero(np.isfinite(density)))
 
 
-def _narrowed(observed: Observations, bandwidth: float, settings: Regressions) -> Floats:
-    return observed.non_negative(bandwidth, settings.max_shrink)
-
-
-fit_ols = LinearMethod().fit
-fit_gwr = LinearMethod(lambda observed, bandwidth, _: observed.weighted(bandwidth)).fit
-fit_nngwr = LinearMethod(lambda observed, bandwidth, _: observed.non_negative(bandwidth), True).fit
-fit_anngwr = LinearMethod(_narrowed, non_negative=True).fit
+OLS = LinearMethod()
+GWR = LinearMethod(lambda observed, bandwidth, _: observed.weighted(bandwidth))
+NNGWR = LinearMethod(lambda observed, bandwidth, _: observed.non_negative(bandwidth), True)
+ANNGWR = LinearMethod(
+    lambda observed, bandwidth, settings: observed.non_negative(bandwidth, settings.max_shrink),
+    non_negative=True,
+)
+fit_ols, fit_gwr, fit_nngwr, fit_anngwr = OLS.fit, GWR.fit, NNGWR.fit, ANNGWR.fit

@@ -67,7 +67,7 @@ def rows(path, layer=None):
 
 
 def rendered(spec, grid):
-    renderer = import_module(module_of(spec)).renderer(spec, grid)
+    renderer = getattr(import_module(module_of(spec)), f"draw_{spec.kind}")(spec, grid)
     (window,) = grid.windows
     return dict(zip(renderer.names, renderer.render(window), strict=True))
 

@@ -119,9 +119,9 @@ def test_a_section_that_still_has_years_reaches_no_step(tmp_path):
     counts = {"value": "p", "breakdowns": {"sex": {"f": {2020: "f20"}, "m": {2020: "m20"}}}}
     census = {"boundaries": "u.gpkg", "levels": [{"name": "street", "id": "id", "counts": counts}]}
     study = load_study([], {"census": census, "years": 2020}, tmp_path)
-    with pytest.raises(TypeError, match=r"Census.levels.counts.breakdowns.sex.groups.f, .* years"):
+    with pytest.raises(TypeError, match="Census still has years"):
         reading(None, study.census)
-    study.census.at(2020).check_one_year()
+    assert not study.census.at(2020).dates()
 
 
 def test_study_names_the_config_to_read_first(tmp_path):

@@ -153,11 +153,8 @@ def _open(section: Section, grid: Grid) -> None:
             Selection(section.path, section).of(batch)
             if field := getattr(section, "field", None):
                 column(batch, field, batch.attrs["source"])
-    for _, value in section:
-        parts = value.values() if isinstance(value, dict) else value
-        for part in parts if isinstance(value, dict | list) else []:
-            if isinstance(part, Source):
-                _open(part, grid)
+    for part in section.parts():
+        _open(part, grid)
 
 
 def _is_read_as_vector(section: Source) -> bool:

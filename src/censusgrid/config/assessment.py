@@ -1,6 +1,6 @@
 """Settings of validation, of references to score against, and of products to compare with."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
@@ -41,9 +41,6 @@ class UnitsReference(Boundaries):
 
     def covers(self, year: int) -> bool:
         return self.counts.covers(year)
-
-    def at(self, year: int) -> Self:
-        return super().at(year).model_copy(update={"counts": self.counts.at(year)})
 
     def is_dated(self) -> bool:
         return self.counts.is_dated()

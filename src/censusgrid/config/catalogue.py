@@ -190,16 +190,9 @@ class Catalogue(Section):
         if not region and product.needs_region():
             raise ValueError(f"{product.title} comes by country: set `region`, as in `region: KEN`")
         span = product.years
-        return [
-            Extract(
-                name=name,
-                year=year,
-                region=region,
-                route=route.at(year or 0),
-                licence=product.licence,
-            )
-            for year in (range(span.first, span.last + 1, span.step) if span else [None])
-        ]
+        years = range(span.first, span.last + 1, span.step) if span else [None]
+        common: dict[str, Any] = {"name": name, "region": region, "licence": product.licence}
+        return [Extract(year=year, route=route.at(year or 0), **common) for year in years]
 
 
 def load_catalogue(changes: Mapping[str, Any]) -> Catalogue:

@@ -112,9 +112,7 @@ def _fit_for_metadata(name: str) -> str:
 
 
 GroupName = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1),
-    AfterValidator(_fit_for_metadata),
+    str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(_fit_for_metadata)
 ]
 _Groups = dict[GroupName, Yearly[OneOrMore[str]]]
 
@@ -155,6 +153,9 @@ class Breakdown(Counts):
     def dated_groups(self) -> dict[str, dict[int, list[str]]]:
         groups: dict[str, Any] = self.groups
         return {name: each for name, each in groups.items() if isinstance(each, dict)}
+
+    def own_dates(self) -> set[int]:
+        return super().own_dates().union(*self.dated_groups().values())
 
     def columns(self, year: int) -> dict[str, list[str]]:
         """By group. With `by`, they are values of that column."""
@@ -231,6 +232,9 @@ class Level(Section):
         """Unlike a covariate, a count never stands in for another year."""
         return self.counts.at(year) if self.counts and self.counts.covers(year) else None
 
+    def at(self, year: int) -> Self:
+        return super().at(year).model_copy(update={"counts": self.counts_in(year)})
+
 
 class Boundaries(FileOptions):
     """A file of administrative polygons."""
@@ -270,8 +274,8 @@ class Census(Boundaries):
         if not any(level.counts for level in self.levels):
             raise ValueError("at least one level needs `counts`")
         groups: dict[str, list[str]] = {}
-        for level in self.levels:
-            for name, each in level.counts.breakdowns.items() if level.counts else []:
+        for table in self.stated_tables():
+            for name, each in table.breakdowns.items():
                 if groups.setdefault(name, list(each.groups)) != list(each.groups):
                     raise ValueError(
                         f"the breakdown '{name}' needs the same groups in the same order at every "
@@ -281,25 +285,16 @@ class Census(Boundaries):
 
     def breakdowns(self, year: int) -> dict[str, list[str]]:
         """The groups that any level has in a census, by breakdown."""
-        tables = filter(None, self.tables(year))
+        tables = filter(None, (level.counts_in(year) for level in self.levels))
         return {name: list(b.groups) for table in tables for name, b in table.breakdowns.items()}
 
     def stated_tables(self) -> list[LevelCounts]:
         """Those of any year."""
         return [level.counts for level in self.levels if level.counts]
 
-    def tables(self, year: int) -> list[LevelCounts | None]:
-        """Per level."""
-        return [level.counts_in(year) for level in self.levels]
-
     def at(self, year: int) -> Self:
         """All that one year reads."""
-        levels = [
-            level.at(year).model_copy(update={"counts": counts})
-            for level, counts in zip(self.levels, self.tables(year), strict=True)
-        ]
-        alone = {"levels": levels, "years": [], "extrapolate": False}
-        return super().at(year).model_copy(update=alone)
+        return super().at(year).model_copy(update={"years": [], "extrapolate": False})
 
     def outline(self) -> "Outline":
         """The part that shapes the units, so that new counts do not rebuild them."""
@@ -312,12 +307,6 @@ class Outline(Boundaries):
     """A census without its counts."""
 
     levels: list[Level]
-
-    def dates(self) -> set[int]:
-        return super().dates().union(*(level.dates() for level in self.levels))
-
-    def at(self, year: int) -> Self:
-        return super().at(year).model_copy(update={"levels": [lv.at(year) for lv in self.levels]})
 
 
 class GridSettings(Section):

@@ -4,16 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from censusgrid.config.derived import (
-    AnyKind,
-    ComponentCovariate,
-    DensityTypeCovariate,
-    FormulaCovariate,
-    SmoothCovariate,
-    UnmixCovariate,
-    ZonesCovariate,
-)
-from censusgrid.config.fields import Name, OneOrMore, Section, Yearly
+from censusgrid.config import derived
+from censusgrid.config.derived import AnyKind
+from censusgrid.config.fields import Name, OneOrMore, Yearly
 from censusgrid.config.formulas import Formulas, names_in, uses_statistics
 from censusgrid.config.sources import Composite, Source
 from censusgrid.core.formats import is_vector
@@ -91,12 +84,6 @@ class DensityCovariate(LayeredByClass):
     """More sources of the same things. Each adds only what those before it lack."""
     same_within: PositiveFloat = Field(default=25.0, le=1000)
     """How many metres apart two sources may draw the same point or line."""
-
-    def parts(self) -> list[Section]:
-        return list(self.merge)
-
-    def at(self, year: int) -> Self:
-        return super().at(year).model_copy(update={"merge": [each.at(year) for each in self.merge]})
 
     def layer_names(self) -> list[str] | None:
         return None if self.merge else super().layer_names()
@@ -177,13 +164,6 @@ class BandsCovariate(AnyKind):
     def layer_names(self) -> list[str]:
         return list(self.formulas())
 
-    def parts(self) -> list[Section]:
-        return list(self.bands.values())
-
-    def at(self, year: int) -> Self:
-        bands = {name: band.at(year) for name, band in self.bands.items()}
-        return self.model_copy(update={"bands": bands})
-
 
 class TerrainCovariate(Layered):
     """Layers derived from an elevation model in metres."""
@@ -210,12 +190,12 @@ Covariate = Annotated[
     | BuildingsCovariate
     | TerrainCovariate
     | BandsCovariate
-    | FormulaCovariate
-    | SmoothCovariate
-    | ComponentCovariate
-    | UnmixCovariate
-    | ZonesCovariate
-    | DensityTypeCovariate,
+    | derived.FormulaCovariate
+    | derived.SmoothCovariate
+    | derived.ComponentCovariate
+    | derived.UnmixCovariate
+    | derived.ZonesCovariate
+    | derived.DensityTypeCovariate,
     Field(discriminator="kind"),
 ]
 

@@ -33,13 +33,6 @@ class AnyKind(Section):
         """None where only the data can tell; "" for a covariate's only layer."""
         return None
 
-    def parts(self) -> list[Section]:
-        """The sources nested in it, whose keys may name years of their own."""
-        return []
-
-    def dates(self) -> set[int]:
-        return super().dates().union(*(part.dates() for part in self.parts()))
-
 
 class FormulaCovariate(AnyKind):
     """Arithmetic on other covariates, cell by cell."""
@@ -143,14 +136,10 @@ class DensityTypeCovariate(AnyKind):
 Covariates = Mapping[str, AnyKind]
 
 
-def reads_counts(spec: AnyKind) -> bool:
-    return isinstance(spec, DensityTypeCovariate)
-
-
 def calendars(covariates: Covariates, name: str) -> set[frozenset[int]]:
     """The distinct sets of years that the files behind a covariate are given for."""
     spec = covariates[name]
-    own = [Section.dates(spec), *(part.dates() for part in spec.parts())]
+    own = [spec.own_dates(), *(part.dates() for part in spec.parts())]
     inherited = (calendars(covariates, each) for each in spec.inputs())
     return {frozenset(years) for years in own if years}.union(*inherited)
 
@@ -180,7 +169,7 @@ def reference_problem(reference: str, covariates: Covariates) -> str | None:
     name = reference.partition(".")[0]
     if name not in covariates:
         return no_such("covariate", name, covariates)
-    if reads_counts(covariates[name]):
+    if isinstance(covariates[name], DensityTypeCovariate):
         return f"'{name}' comes from the counts, so only methods may use it"
     layers = layers_of(name, covariates)
     if "." in reference and layers and reference not in layers:

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
@@ -49,32 +49,44 @@ class Section(BaseModel):
     def in_any_year(self, key: str) -> list[Any]:
         return list(self.by_year(key).values()) or [getattr(self, key)]
 
-    def dates(self) -> set[int]:
-        """The years that this section's own keys name."""
+    def own_dates(self) -> set[int]:
         return {year for key, _ in self for year in self.by_year(key)}
+
+    def dates(self) -> set[int]:
+        """The years that keys name, here and in the sections within."""
+        return self.own_dates().union(*(part.dates() for part in self.parts()))
 
     def at(self, year: int) -> Self:
         """This section with each mapping from years replaced by its entry nearest to `year`."""
         dated = {key: by_year for key, _ in self if (by_year := self.by_year(key))}
         chosen = {key: each[nearest_year(set(each), year)] for key, each in dated.items()}
-        return self.model_copy(update=chosen)
+        return self._with_parts(lambda part: part.at(year), chosen)
 
-    def check_one_year(self) -> None:
-        """The library takes every key for one value, so it gets a section only after `at`."""
-        if dated := sorted(set(_dated_keys(self, type(self).__name__))):
-            raise TypeError(f"{', '.join(dated)} still has years: choose one with .at(year)")
+    def parts(self) -> list["Section"]:
+        """The sections directly within."""
+        lists = (each.values() if isinstance(each, dict) else _as_list(each) for _, each in self)
+        return [item for each in lists for item in each if isinstance(item, Section)]
+
+    def _with_parts(self, change: Callable[["Section"], "Section"], keys: dict[str, Any]) -> Self:
+        def changed(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: changed(each) for name, each in value.items()}
+            if isinstance(value, list):
+                return list(map(changed, value))
+            return change(value) if isinstance(value, Section) else value
+
+        stated = {key: changed(value) for key, value in self if key in self.model_fields_set}
+        return self.model_copy(update=stated | keys)
+
+    def paths(self) -> list[str]:
+        """Its own, for any year."""
+        lists = (each for key, _ in self if key in _FILE_KEYS for each in self.in_any_year(key))
+        return [path for each in lists for path in each or []]
 
     def files(self) -> list[str]:
         """The files that this section and those within it name, for any year."""
-        found: list[str] = []
-        for name, value in self:
-            for item in value.values() if isinstance(value, dict) else [value]:
-                if name in _FILE_KEYS and isinstance(item, list):
-                    found += item
-                    continue
-                for part in item if isinstance(item, list) else [item]:
-                    found += part.files() if isinstance(part, Section) else []
-        return list(dict.fromkeys(found))
+        within = [path for part in self.parts() for path in part.files()]
+        return list(dict.fromkeys(self.paths() + within))
 
     def own_files(self) -> list[str]:
         """Those that are not downloaded."""
@@ -86,19 +98,13 @@ class Section(BaseModel):
     def with_files(self, change: Callable[[str], list[str]]) -> Self:
         """With other paths in the place of each, here and in the sections within."""
 
-        def changed(name: str, value: Any) -> Any:
-            if isinstance(value, Section):
-                return value.with_files(change)
-            if isinstance(value, dict):
-                return {key: changed(name, each) for key, each in value.items()}
-            if isinstance(value, list) and name in _FILE_KEYS:
-                return [new for path in value for new in change(path)]
-            return [changed(name, each) for each in value] if isinstance(value, list) else value
+        def changed(paths: Any) -> Any:
+            if isinstance(paths, dict):
+                return {year: changed(each) for year, each in paths.items()}
+            return [new for path in paths for new in change(path)]
 
-        if not self.files():
-            return self
-        stated = self.model_fields_set
-        return self.model_copy(update={k: changed(k, v) for k, v in self if k in stated})
+        own = {key: changed(value) for key, value in self if key in _FILE_KEYS and value}
+        return self._with_parts(lambda part: part.with_files(change), own)
 
     def located(self, folders: Mapping[str, Path]) -> Self:
         """With the downloaded files, given the folder of each download."""
@@ -110,15 +116,6 @@ class Section(BaseModel):
             return [str(folders[key] / match) for match in _matches(pattern, folders[key])]
 
         return self.with_files(found) if folders else self
-
-
-def _dated_keys(value: Any, place: str) -> Iterator[str]:
-    if isinstance(value, list):
-        for each in value:
-            yield from _dated_keys(each, place)
-    elif isinstance(value, Section | dict):
-        for key, each in dict(value).items():
-            yield from [place] if isinstance(key, int) else _dated_keys(each, f"{place}.{key}")
 
 
 def nearest_year(years: set[int], year: int) -> int:
@@ -145,10 +142,6 @@ def check_among(key: str, kind: str, names: Iterable[str], known: Collection[str
 
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
-
-
-def _as_path_texts(value: Any) -> Any:
-    return [os.fspath(item) if isinstance(item, Path) else item for item in _as_list(value)]
 
 
 def _matches(pattern: str, folder: Path) -> list[str]:
@@ -200,10 +193,6 @@ def _flag_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _shape(value: Any) -> str:
-    return "(by year)" if isinstance(value, dict) else "(one)"
-
-
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 
 # A config may give such a key by year, but all code outside this package gets one year's section,
@@ -213,15 +202,11 @@ if TYPE_CHECKING:
 else:
     Yearly = Annotated[
         Annotated[T, Tag("(one)")] | Annotated[dict[int, T], Field(min_length=1), Tag("(by year)")],
-        Discriminator(_shape),
+        Discriminator(lambda value: "(by year)" if isinstance(value, dict) else "(one)"),
     ]
 
-Files = Annotated[
-    list[str],
-    BeforeValidator(_as_path_texts),
-    Field(min_length=1),
-    AfterValidator(_anchor),
-]
+_Path = Annotated[str, BeforeValidator(lambda path: str(path) if isinstance(path, Path) else path)]
+Files = Annotated[OneOrMore[_Path], AfterValidator(_anchor)]
 
 # Names become file names, so they hold nothing that a path or a shell would interpret.
 Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$", max_length=60)]

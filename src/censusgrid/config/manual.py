@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from inspect import get_annotations
 from pathlib import Path
 from typing import Any
@@ -59,7 +58,7 @@ def reference(schema: Schema) -> str:
         inherited = {key for base in bases for key in base.model_fields} - {*get_annotations(model)}
         own = {key: field for key, field in keys["properties"].items() if key not in inherited}
         sections[name] = _section(name, keys | {"properties": own}, nearest)
-        for linked in [*nearest, *_links(own)]:
+        for linked in [*nearest, *re.findall(r'ref": "#/\$defs/(\w+)', json.dumps(own))]:
             if linked not in sections:
                 describe(linked)
 
@@ -73,10 +72,8 @@ def generated_files() -> dict[str, str]:
     return {"docs/config.md": reference(schema), "workflow/schemas/config.schema.json": f"{text}\n"}
 
 
-def _subclasses(model: type[Section]) -> Iterator[type[Section]]:
-    for each in model.__subclasses__():
-        yield each
-        yield from _subclasses(each)
+def _subclasses(model: type[Section]) -> list[type[Section]]:
+    return [each for heir in model.__subclasses__() for each in [heir, *_subclasses(heir)]]
 
 
 def _section(name: str, section: Schema, bases: list[str]) -> str:
@@ -127,15 +124,6 @@ def _one_kind(choice: Schema) -> str:
 
 def _link(name: str) -> str:
     return f"[{name}](#{name.lower()})"
-
-
-def _links(part: object) -> Iterator[str]:
-    if isinstance(part, dict):
-        if "$ref" in part:
-            yield part["$ref"].rpartition("/")[2]
-        part = list(part.values())
-    for each in part if isinstance(part, list) else []:
-        yield from _links(each)
 
 
 if __name__ == "__main__":

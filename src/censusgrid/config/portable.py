@@ -84,7 +84,7 @@ class Portable:
                 urls.get(download_key(path) or ""),
             )
             for key, section in readers(self.study)
-            for path in _own_files(section)
+            for path in section.paths()
         ]
 
     def private_words(self) -> dict[str, str]:
@@ -111,7 +111,7 @@ class Portable:
     @cached_property
     def _urls(self) -> dict[str, str]:
         """What stands for each URL of the config."""
-        by_input = {key: _lists(section, "url") for key, section in readers(self.study)}
+        by_input = {key: each.in_any_year("url") for key, each in readers(self.study) if each.url}
         allowed = (by_input.get(key, []) for key in self.study.publication.public_urls)
         stated = {url: _without_login(url) for lists in allowed for each in lists for url in each}
         numbers = count(1)
@@ -191,22 +191,10 @@ class Portable:
 
 def _stated(section: Section) -> dict[str, Any]:
     """A null stays only where it overrides something."""
-    keys = {
-        name: value
-        for name, value in section
-        if value is not None or name in section.model_fields_set
-    }
-    if isinstance(section, Downloadable) and any(map(download_key, _paths(section))):
+    keys = {k: value for k, value in section if value is not None or k in section.model_fields_set}
+    if isinstance(section, Downloadable) and any(map(download_key, section.paths())):
         del keys[section.files_key]
     return keys
-
-
-def _lists(section: Section, key: str) -> list[list[str]]:
-    return [each or [] for each in section.in_any_year(key)]
-
-
-def _paths(section: Downloadable) -> list[str]:
-    return [path for each in _lists(section, section.files_key) for path in each]
 
 
 def readers(value: Any, *keys: str) -> Iterator[tuple[str, Downloadable]]:
@@ -218,13 +206,6 @@ def readers(value: Any, *keys: str) -> Iterator[tuple[str, Downloadable]]:
     if isinstance(value, Section | dict):
         for name, each in dict(value).items():
             yield from readers(each, *keys, str(name))
-
-
-def _own_files(section: Downloadable) -> list[str]:
-    """With its quality flags, but not the files of the sections within it."""
-    within = {path for _, part in readers(dict(section)) for path in part.files()}
-    listed = set(_paths(section))
-    return [path for path in section.files() if path in listed or path not in within]
 
 
 def _without_login(url: str) -> str:

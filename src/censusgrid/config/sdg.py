@@ -3,13 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    NonNegativeInt,
-    PositiveFloat,
-    ValidationInfo,
-)
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveFloat, ValidationInfo
 
 from censusgrid.config.derived import Covariates, layers_of, reference_problem
 from censusgrid.config.fields import OneOrMore, Section, nearest_year

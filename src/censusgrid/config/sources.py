@@ -126,12 +126,10 @@ class Source(FileOptions):
         start, end = found[-1].span()
         return str(Path(path).with_name(name[:start] + self.quality.layer + name[end:]))
 
-    def files(self) -> list[str]:
-        files = super().files()
-        if self.quality is None:
-            return files
-        flags = [self.flags_file(path) for paths in self.in_any_year("path") for path in paths]
-        return list(dict.fromkeys(files + flags))
+    def paths(self) -> list[str]:
+        """With those of the quality flags."""
+        named = super().paths()
+        return list(dict.fromkeys([*named, *map(self.flags_file, named)]))
 
 
 class Mask(Source):

@@ -80,9 +80,8 @@ class Study(Methods, _Subject):
     catalogue: dict[str, Any] = Field(default_factory=dict)
     """Changes and additions to `config/catalogue.yaml`, such as a URL that has moved."""
 
-    _file: Path | None = None
-    _downloads: "dict[str, Download | Extract]" = PrivateAttr(default_factory=dict)
-    _relative_folders: dict[Path, str] = PrivateAttr(default_factory=dict)
+    _gathered: dict[str, Any] = PrivateAttr(default_factory=dict)
+    """What the sections noted in the context while they were read."""
 
     @model_validator(mode="before")
     @classmethod
@@ -98,10 +97,7 @@ class Study(Methods, _Subject):
         return data
 
     def model_post_init(self, context: dict[str, Any] | None) -> None:
-        gathered = context or {}
-        self._file = gathered.get("file")
-        self._downloads = gathered.get("downloads", {})
-        self._relative_folders = gathered.get("relative_folders", {})
+        self._gathered = context or {}
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -124,17 +120,15 @@ class Study(Methods, _Subject):
             load_catalogue(self.catalogue)
         return self
 
-    @property
-    def file(self) -> Path | None:
-        """The config that messages name."""
-        return self._file
-
     def download(self, key: str) -> "Download | Extract":
-        return self._downloads[key]
+        return self._gathered["downloads"][key]
 
     def relative_folders(self) -> dict[Path, str]:
         """Folders of inputs that lie within the config's, or that it names by a relative path."""
-        return self._relative_folders
+        return self._gathered.get("relative_folders", {})
+
+    def invalid(self, problem: str) -> InputError:
+        return invalid_config(self._gathered.get("file"), [problem])
 
     def validated_methods(self) -> list[str]:
         chosen = self.methods[:1] if self.validation.methods is None else self.validation.methods

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.config.derived import calendars, reads_counts
+from censusgrid.config.derived import calendars
 from censusgrid.config.fields import Section, nearest_year
 from censusgrid.config.methods import METHODS, Method, Neural
 from censusgrid.core.grid import Grid
@@ -122,7 +122,7 @@ class Plan:
         return of_vintage(spec, label)
 
     def reads_counts(self, name: str) -> bool:
-        return reads_counts(self.study.covariates[name])
+        return self.study.covariates[name].kind == "density_type"
 
     def references(self, year: int) -> dict[str, Section]:
         return {n: each.at(year) for n, each in self.study.reference.items() if each.covers(year)}

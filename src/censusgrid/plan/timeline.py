@@ -10,7 +10,7 @@ from typing import Literal, NewType
 
 from censusgrid.config.assessment import Reference
 from censusgrid.config.census import Census, Counts
-from censusgrid.config.study import Study, invalid_config
+from censusgrid.config.study import Study
 from censusgrid.core.formats import is_vector
 from censusgrid.errors import InputError, listing
 
@@ -115,7 +115,6 @@ class Timeline:
 
 
 def read_years(table: Counts) -> set[int]:
-    """Those in a long table."""
     # Imported only when needed, since the readers would slow every start.
     from censusgrid.io.tables.rows import years_in
 
@@ -134,7 +133,7 @@ def resolve(study: Study, read: YearsReader = read_years) -> Resolved:
         _check_layers(resolved)
         _check_references(resolved)
     except ValueError as error:
-        raise invalid_config(study.file, [str(error)]) from None
+        raise study.invalid(str(error)) from None
     return resolved
 
 

@@ -128,7 +128,8 @@ def reading(plan: Plan, section: Section | None) -> Built | None:
     """One year's settings, whose files the step reads."""
     if section is None:
         return None
-    section.check_one_year()
+    if section.dates():
+        raise TypeError(f"{type(section).__name__} still has years: choose one with .at(year)")
     own = [own_file(plan, path) for path in section.own_files()]
     return Built(_located, section, fetched(plan, section), own)
 

@@ -82,7 +82,7 @@ def check_rows(rows: Sequence[Row]) -> None:
 
 def years_in(spec: Counts) -> set[int]:
     """Those with a count in the rows that `where` keeps."""
-    if spec.path is None or spec.url or spec.dates():
+    if spec.path is None or spec.url or spec.own_dates():
         raise InputError("Set `years` to the years of the counts.")
     year, value = str(spec.year), spec.value
     names = list(dict.fromkeys([year, value, *spec.where]))

@@ -162,16 +162,15 @@ class Breakdown(Counts):
         return self.groups | {name: each[year] for name, each in self.dated_groups().items()}
 
 
+_BreakdownOrGroups = Annotated[
+    Breakdown, BeforeValidator(lambda each: each, json_schema_input_type=Breakdown | list[str])
+]
+
+
 class LevelCounts(Counts):
     """The counts of one level, and perhaps their groups."""
 
-    breakdowns: dict[
-        Name,
-        Annotated[
-            Breakdown,
-            BeforeValidator(lambda each: each, json_schema_input_type=Breakdown | list[str]),
-        ],
-    ] = Field(default_factory=dict)
+    breakdowns: dict[Name, _BreakdownOrGroups] = Field(default_factory=dict)
     """Groups that each get a band, as in `sex: [female, male]`."""
 
     @model_validator(mode="before")

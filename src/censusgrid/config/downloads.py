@@ -143,16 +143,14 @@ class Downloadable(Section):
             raise ValueError("set `member` to the file to read in the archive, as in '*.tif'")
         pinned: list[Any] = checksums or [None] * len(urls)
         download = Download(urls=urls, checksums=pinned, member=member, licence=self.licence)
-        return register_download(info, download.key(), download, download.patterns())
+        return register_download(info, download, download.patterns())
 
 
-def register_download(
-    info: ValidationInfo, key: str, download: Section, patterns: list[str]
-) -> list[str]:
-    """Enter it in the study's list, and give the paths that it will fill."""
+def register_download(info: ValidationInfo, download: Any, patterns: list[str]) -> list[str]:
+    """Enter a `Download` or an `Extract` in the study's list, and give its paths."""
     if info.context is None:
         raise ValueError("a config with downloads must be read by `load_study`")
-    downloads = info.context.setdefault("downloads", {})
-    if key not in downloads or getattr(download, "licence", None):
+    key, downloads = download.key(), info.context.setdefault("downloads", {})
+    if key not in downloads or download.licence:
         downloads[key] = download
     return [f"{FETCHED}{key}/{pattern}" for pattern in patterns]

@@ -189,10 +189,6 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-def _flag_as_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 
 # A config may give such a key by year, but all code outside this package gets one year's section,
@@ -215,4 +211,5 @@ RegularExpression = Annotated[str, AfterValidator(_regular_expression)]
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
-Where = dict[str, OneOrMore[Annotated[str, BeforeValidator(_flag_as_text)]]]
+_Cell = Annotated[str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, bool) else v)]
+Where = dict[str, OneOrMore[_Cell]]

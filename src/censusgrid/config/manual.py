@@ -66,12 +66,6 @@ def reference(schema: Schema) -> str:
     return "\n".join([_INTRODUCTION, *sections.values()])
 
 
-def generated_files() -> dict[str, str]:
-    schema = described_schema()
-    text = json.dumps(schema, indent=1, ensure_ascii=False)
-    return {"docs/config.md": reference(schema), "workflow/schemas/config.schema.json": f"{text}\n"}
-
-
 def _subclasses(model: type[Section]) -> list[type[Section]]:
     return [each for heir in model.__subclasses__() for each in [heir, *_subclasses(heir)]]
 
@@ -127,5 +121,7 @@ def _link(name: str) -> str:
 
 
 if __name__ == "__main__":
-    for path, text in generated_files().items():
-        Path(path).write_text(text, encoding="utf-8")
+    described = described_schema()
+    text = json.dumps(described, indent=1, ensure_ascii=False)
+    Path("workflow/schemas/config.schema.json").write_text(f"{text}\n", encoding="utf-8")
+    Path("docs/config.md").write_text(reference(described), encoding="utf-8")

@@ -96,15 +96,6 @@ class Learners(Section):
     sample: int = Field(default=5_000, ge=100)
     """The most zones that a fit sees."""
 
-    def check_installed(self, methods: Collection[str]) -> None:
-        """A stack that quietly went without Cubist would give other grids on another machine."""
-        stacked = "stack" in methods and "cubist" in self.stack
-        if (stacked or "cubist" in methods) and not find_spec("cubist"):
-            advice = "Cubist is under the GPL and not installed. Run `pip install cubist`"
-            if "cubist" not in methods:
-                advice += ", or stack without it: `learners: {stack: [dasymetric_rf, xgboost]}`"
-            raise ValueError(f"methods: {advice}")
-
 
 class Regressions(Section):
     """Settings of `ols`, `gwr`, `nngwr` and `anngwr`."""
@@ -224,7 +215,13 @@ class Methods(Section):
     def check_methods(self, covariates: Covariates, levels: list[str]) -> None:
         check_among("methods", "method", self.methods, METHODS)
         check_among("control", "level", [] if self.control is None else [self.control], levels)
-        self.learners.check_installed(self.methods)
+        # A stack that quietly went without Cubist would give other grids on another machine.
+        used = {*self.methods, *self.learners.stack * ("stack" in self.methods)}
+        if "cubist" in used and not find_spec("cubist"):
+            advice = "Cubist is under the GPL and not installed. Run `pip install cubist`"
+            if "cubist" not in self.methods:
+                advice += ", or stack without it: `learners: {stack: [dasymetric_rf, xgboost]}`"
+            raise ValueError(f"methods: {advice}")
         if "weighted" not in self.methods:
             return
         if self.weighted is None:

@@ -164,10 +164,8 @@ def product_paths(name: str, region: str | None, info: ValidationInfo) -> Any:
     if not (files := catalogue.product(name).reads):
         parts = (part for part, each in catalogue.products.items() if each.part_of == name)
         raise ValueError(f"choose a part of {name}: {listing(parts)}")
-    by_year = {
-        extract.year: register_download(info, extract.key(), extract, [files])
-        for extract in catalogue.extracts(name, region)
-    }
+    extracts = catalogue.extracts(name, region)
+    by_year = {each.year: register_download(info, each, [files]) for each in extracts}
     return by_year.get(None, by_year)
 
 

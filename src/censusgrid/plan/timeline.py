@@ -131,7 +131,6 @@ def resolve(study: Study, read: YearsReader = read_years) -> Resolved:
         resolved = Resolved(study.model_copy(update=filled))
         _check_counts(census, years)
         _check_layers(resolved)
-        _check_references(resolved)
     except ValueError as error:
         raise study.invalid(str(error)) from None
     return resolved
@@ -193,19 +192,14 @@ def _check_counts(census: Census, years: list[int]) -> None:
 
 
 def _check_layers(study: Resolved) -> None:
-    for path in filter(is_vector, study.training_grid.files() if study.training_grid else []):
-        raise ValueError(
-            f"training_grid: {path} is a vector file, but a raster of counts is needed"
-        )
+    taught = study.training_grid.files() if study.training_grid else []
+    for path in filter(is_vector, taught):
+        raise ValueError(f"training_grid: {path} is a vector file; a raster of counts is needed")
     layers = [study.census.outline(), study.mask, study.training_grid, *study.covariates.values()]
     if study.years == [UNDATED] and any(len(each.dates()) > 1 for each in layers if each):
         raise ValueError("years: say which year the counts are for")
     if study.sdg:
         study.sdg.built_period(study.covariates, study.years)
-
-
-def _check_references(study: Resolved) -> None:
-    taught = study.training_grid.files() if study.training_grid else []
     for name, reference in study.reference.items():
         if len(study.years) > 1 and not reference.is_dated():
             raise ValueError(f"reference.{name}: say which year it is for, as in {{2020: ...}}")

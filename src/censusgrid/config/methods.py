@@ -66,8 +66,10 @@ class Stepwise(Section):
 class Blend(Section):
     """Settings of `blend`."""
 
-    members: int = Field(default=16, ge=1, le=500)
-    """Networks in the ensemble. More make the map depend less on the seed."""
+    members: int = Field(default=12, ge=1, le=500)
+    """Networks in the mixture. More make the map depend less on the seed."""
+    pool_years: bool = True
+    """One model for all years. Without it, much of a map of change is noise from fitting anew."""
 
 
 class Learners(Section):
@@ -241,8 +243,8 @@ class Method:
     """The key of `Methods` whose section `fit` receives."""
     stepwise: bool = False
     """Whether it runs at every resolution in turn, or at the finest alone."""
-    residuals: Literal["difference", "ratio"] | None = None
-    """How its kriged residuals join its density."""
+    residuals: bool = False
+    """Whether its residuals are kriged and added to its density."""
     summarised: bool = False
     """Whether it learns from covariates averaged over units, as every stepwise method does."""
     absolute: bool = False
@@ -270,10 +272,10 @@ def _regression(name: str) -> Method:
 
 
 METHODS = {
-    "blend": Method("blend:fit", "blend", residuals="ratio"),
-    "rfrk": Method("stepwise.fitting:fit_forest", "stepwise", True, "difference"),
+    "blend": Method("blend.mixture:fit", "blend"),
+    "rfrk": Method("stepwise.fitting:fit_forest", "stepwise", True, residuals=True),
     "rf": Method("stepwise.fitting:fit_forest", "stepwise", True),
-    "mlrk": Method("stepwise.fitting:fit_linear", "stepwise", True, "difference"),
+    "mlrk": Method("stepwise.fitting:fit_linear", "stepwise", True, residuals=True),
     "mlr": Method("stepwise.fitting:fit_linear", "stepwise", True),
     "dasymetric_rf": _learner("fitting", "fit_forest"),
     "xgboost": _learner("boosted"),

@@ -1,6 +1,5 @@
 """Build one covariate, with a value in every cell of the study area."""
 
-import math
 import pickle
 import tempfile
 from collections.abc import Sequence
@@ -14,11 +13,10 @@ from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
-from censusgrid.covariates.stack import Layer, Layers, Renderer
+from censusgrid.covariates.stack import Blocks, Layer, Layers, Renderer
 from censusgrid.errors import Caution, InputError, listing
 
 _FEW_GAPS = 0.05
-_MAX_BLOCKS = 400_000
 
 
 def build_covariate(
@@ -87,9 +85,9 @@ def build_covariate(
             _fill(values, gaps, overview.nearest(grid.frame(window), gaps))
             finish(window, values, inside)
 
-        layers = statistics.layers(names, renderer)
         gap_share = gap_cells / statistics.cells
-        output.describe(layers, gap_share)
+        layers = statistics.layers(names, renderer, gap_share)
+        output.describe(layers, overview.empty if waiting else None)
 
     notes = renderer.notes + [
         Caution(f"{each.name} is constant") for each in layers if not each.deviation
@@ -124,49 +122,45 @@ class _Statistics:
     def is_only(self, value: float | None) -> bool:
         return value is not None and self.minimum.min() == self.maximum.max() == np.float32(value)
 
-    def layers(self, names: list[str], renderer: Renderer) -> list[Layer]:
+    def layers(self, names: list[str], renderer: Renderer, gap_share: float) -> list[Layer]:
         mean = self.sum / self.cells
         variance = (self.squares / self.cells - mean**2).clip(0) * (self.maximum > self.minimum)
         columns = [mean, np.sqrt(variance), self.minimum, self.maximum, self.nonzero / self.cells]
         return [
-            Layer(name, renderer.nature, renderer.source_metres, *figures)
+            Layer(name, renderer.nature, renderer.source_metres, *figures, gap_share=gap_share)
             for name, figures in zip(names, np.transpose(columns).tolist(), strict=True)
         ]
 
 
 class Overview:
-    """Means over square blocks. In a small study, a block is a cell."""
+    """Means over blocks, to fill gaps from."""
 
     def __init__(self, extent: Frame, layers: int) -> None:
-        self._extent = extent
-        self._edge = math.ceil(math.sqrt(extent.cells / _MAX_BLOCKS))
-        self._shape = tuple(math.ceil(cells / self._edge) for cells in extent.shape)
-        self._sums = np.zeros((math.prod(self._shape), layers))
+        self._blocks = Blocks(extent)
+        self._sums = np.zeros((self._blocks.count, layers))
         self._cells = np.zeros(len(self._sums))
 
     def add(self, frame: Frame, values: Floats, known: Bools) -> None:
-        blocks = self._blocks(frame)[known]
+        blocks = self._blocks.of(frame)[known]
         if len(blocks):
             first = blocks.min()
             span = slice(first, blocks.max() + 1)
             self._sums[span] += sum_by(blocks - first, values[:, known].T)
             self._cells[span] += np.bincount(blocks - first)
 
+    @property
+    def empty(self) -> Bools:
+        return self._cells == 0
+
     def nearest(self, frame: Frame, gaps: Bools) -> Floats:
         """Call once everything has been added."""
-        blocks = self._nearest_with_data[self._blocks(frame)[gaps]]
+        blocks = self._nearest_with_data[self._blocks.of(frame)[gaps]]
         return ratio(self._sums[blocks].T, self._cells[blocks])
 
     @cached_property
     def _nearest_with_data(self) -> Ints:
         from scipy.ndimage import distance_transform_edt
 
-        empty = self._cells.reshape(self._shape) == 0
+        empty = self.empty.reshape(self._blocks.shape)
         place = distance_transform_edt(empty, return_distances=False, return_indices=True)
-        return np.ravel_multi_index(tuple(place), self._shape).ravel()
-
-    def _blocks(self, frame: Frame) -> Ints:
-        rows, columns = (
-            np.arange(span.start, span.stop) // self._edge for span in self._extent.overlap(frame)
-        )
-        return rows[:, None] * self._shape[1] + columns
+        return np.ravel_multi_index(tuple(place), empty.shape).ravel()

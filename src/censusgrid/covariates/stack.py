@@ -1,6 +1,9 @@
 """Layers: what a kind of covariate supplies, and the finished ones of a year, read together."""
 
+import base64
 import json
+import math
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -13,10 +16,12 @@ from typing import Literal, Protocol
 import numpy as np
 import rasterio
 
-from censusgrid.core.arrays import Floats
+from censusgrid.core.arrays import Bools, Floats, Ints
 from censusgrid.core.files import replacing
 from censusgrid.core.grid import Frame, Grid
 from censusgrid.io import geotiff
+
+_MAX_BLOCKS = 400_000
 
 Nature = Literal["level", "count", "share", "points", "lines"]
 """`points` and `lines` are raw tallies, which a method must smooth before it learns from them."""
@@ -48,6 +53,8 @@ class Layer:
     minimum: float
     maximum: float
     nonzero_share: float
+    gap_share: float = 0.0
+    """Of the cells, where the source had no data."""
 
     @property
     def is_tally(self) -> bool:
@@ -60,7 +67,10 @@ class Layers(Protocol):
     def writing(self, grid: Grid, bands: int) -> AbstractContextManager[Callable[..., None]]:
         """Gives a function that takes a frame and its values. `describe` follows the last."""
 
-    def describe(self, layers: list[Layer], gap_share: float) -> None: ...
+    def describe(self, layers: list[Layer], gaps: Bools | None) -> None: ...
+
+    def gaps(self) -> Bools | None:
+        """Per one of the `Blocks`, whether it took values from elsewhere. None if no cell did."""
 
     def layers(self) -> list[Layer]: ...
 
@@ -81,9 +91,18 @@ class LayersInFile:
         ):
             yield partial(geotiff.write_frame, self._raster)
 
-    def describe(self, layers: list[Layer], gap_share: float) -> None:
+    def describe(self, layers: list[Layer], gaps: Bools | None) -> None:
         self._raster.descriptions = [layer.name for layer in layers]
-        self._raster.update_tags(layers=json.dumps(list(map(asdict, layers))), gap_share=gap_share)
+        self._raster.update_tags(
+            layers=json.dumps(list(map(asdict, layers))), gap_share=layers[0].gap_share
+        )
+        if gaps is not None:
+            self._raster.update_tags(gaps=base64.b64encode(zlib.compress(gaps.tobytes())).decode())
+
+    def gaps(self) -> Bools | None:
+        with rasterio.open(self.path) as raster:
+            text = raster.tags().get("gaps")
+        return np.frombuffer(zlib.decompress(base64.b64decode(text)), bool) if text else None
 
     def layers(self) -> list[Layer]:
         with rasterio.open(self.path) as raster:
@@ -103,8 +122,11 @@ class LayersInMemory:
     def writing(self, grid: Grid, bands: int) -> Iterator[Callable[..., None]]:
         yield lambda frame, values: self._windows.append((frame, values.astype(np.float32)))
 
-    def describe(self, layers: list[Layer], gap_share: float) -> None:
-        self._layers = layers
+    def describe(self, layers: list[Layer], gaps: Bools | None) -> None:
+        self._layers, self._gaps = layers, gaps
+
+    def gaps(self) -> Bools | None:
+        return self._gaps
 
     def layers(self) -> list[Layer]:
         return self._layers
@@ -116,6 +138,28 @@ class LayersInMemory:
         return found
 
 
+class Blocks:
+    """A bounded number of squares that cover a study. In a small study, a block is a cell."""
+
+    def __init__(self, extent: Frame) -> None:
+        self._extent = extent
+        self._edge = math.ceil(math.sqrt(extent.cells / _MAX_BLOCKS))
+        self.shape = tuple(math.ceil(cells / self._edge) for cells in extent.shape)
+        self.count = math.prod(self.shape)
+
+    def of(self, frame: Frame) -> Ints:
+        """The block of each cell."""
+        rows, columns = (
+            np.arange(span.start, span.stop) // self._edge for span in self._extent.overlap(frame)
+        )
+        return rows[:, None] * self.shape[1] + columns
+
+    def at(self, x: Floats, y: Floats) -> Ints:
+        metres = self._edge * self._extent.size
+        row, column = (self._extent.top - y) // metres, (x - self._extent.left) // metres
+        return (row * self.shape[1] + column).astype(int)
+
+
 class Stack:
     def __init__(self, covariates: Iterable[Layers | str | Path]) -> None:
         self.paths = list(covariates)
@@ -125,6 +169,9 @@ class Stack:
             covariate = LayersInFile(each) if isinstance(each, str | Path) else each
             for band, layer in enumerate(covariate.layers(), 1):
                 self.layers[layer.name], self._bands[layer.name] = layer, (covariate, band)
+
+    def gaps(self, name: str) -> Bools | None:
+        return self._bands[name][0].gaps()
 
     def read(self, frame: Frame, names: Sequence[str]) -> Floats:
         """float32 layers on a frame of finest cells; NaN outside the study area."""

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from censusgrid.allocate import weight_sample, with_unit_weights
+from censusgrid.allocate import with_unit_weights
 from censusgrid.census.pieces import Partition, Pieces
-from censusgrid.census.zones import KnownCounts, Zones
-from censusgrid.core.arrays import Arrays, Floats, interpolation_matrix, ratio, sum_by
+from censusgrid.census.zones import KnownCounts
+from censusgrid.core.arrays import Arrays, Floats, interpolation_matrix
 from censusgrid.core.grid import Grid
 from censusgrid.core.store import Windowed
 from censusgrid.core.threads import Lazy
@@ -21,8 +22,8 @@ Surface = Callable[[int, Pieces], Floats]
 _MIN_ZONES = 3
 # One odd zone, such as a prison or a port, should not sway its neighbours without limit.
 _MAX_LOG_RATIO = 2
-_REFINEMENTS = 1
-_KNOTS_PER_ZONE = 5
+_RATIO_NUGGET = 0.01
+_KNOTS_PER_ZONE = 4
 _MAX_KNOT_CELLS = 32
 
 
@@ -31,7 +32,7 @@ class Kriged(Lazy[int, Arrays]):
     """Densities per window."""
 
     variogram: Variogram | None
-    """Of the residuals. Ratios have a fixed one, which says nothing about the study."""
+    """Of the residuals."""
 
 
 def add_residuals(
@@ -43,22 +44,18 @@ def add_residuals(
     windows: Sequence[int],
     model: str = DEFAULT_MODEL,
 ) -> Kriged:
-    """Kriges what the fit left: residuals of zones or of coarser cells, or else ratios.
+    """Kriges what the fit left: residuals of zones or of coarser cells.
 
     `model` names the variogram that is fitted to residuals.
     """
-    join: np.ufunc = np.add
     if zone_residuals is not None:
         surface, variogram = _from_zones(partition, known_counts, zone_residuals, model)
-    elif "residual" in next(iter(trend.values())):
-        surface, variogram = _from_cells(partition.grid, trend, resolution, model)
     else:
-        field = RatioField(partition, known_counts.training, trend)
-        surface, variogram, join = lambda _, pieces: field.factor(pieces), None, np.multiply
+        surface, variogram = _from_cells(partition.grid, trend, resolution, model)
 
     def of_window(window: int) -> Arrays:
         pieces = partition.pieces(window, resolution)
-        density = join(trend[window]["density"], surface(window, pieces))
+        density = trend[window]["density"] + surface(window, pieces)
         return with_unit_weights({"density": density.astype(np.float32)}, pieces)
 
     return Kriged(of_window, windows, variogram)
@@ -99,43 +96,42 @@ def _from_cells(
     return surface, variogram
 
 
+@dataclass(frozen=True)
 class RatioField:
-    def __init__(self, partition: Partition, zones: Zones, trend: Windowed) -> None:
-        self._zones, self._zone_area = zones, zones.sums(partition.unit_area)
-        unit, points, weight = weight_sample(trend)
-        zone = zones.of_unit[unit]
-        predicted = sum_by(zone, weight, len(zones))
-        lived = (zones.count > 0) & (predicted > 0)
-        self._kriging = None
-        if lived.sum() < _MIN_ZONES:
-            return
+    """A smooth factor that takes a density most of the way to each zone's count.
 
-        kept = lived[zone]
-        zone, points = (np.cumsum(lived) - 1)[zone[kept]], points[kept]
-        share = ratio(weight, predicted[zones.of_unit[unit]])[kept]
-        centres = sum_by(zone, points * share[:, None])
-        wanted = np.log(zones.count[lived] / predicted[lived])
-        wanted = (wanted - np.median(wanted)).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
+    Correction then has little left to do, so it leaves no steps at the borders.
+    """
+
+    level: float
+    """The usual ratio, which `factor` leaves out."""
+    kriging: ScatteredKriging | None = None
+    centres: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    widths: Floats = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def through(cls, centres: Floats, ratios: Floats, areas: Floats) -> Self:
+        """From each zone's ratio of known to predicted count, and its km²."""
+        level = float(np.median(ratios))
+        if len(ratios) < _MIN_ZONES:
+            return cls(level)
+        logs = np.log(ratios / level).clip(-_MAX_LOG_RATIO, _MAX_LOG_RATIO)
         # Over distances well within its range a variogram is linear, and so suits any zone size.
-        variogram = Variogram(1, 3 * math.sqrt(self._zone_area.sum()) * 1000, 1e-3)
-        values = wanted
-        for _ in range(_REFINEMENTS):
-            # A zone is no point: raise its centre's value by what its mean still lacks.
-            field = ScatteredKriging(centres, values, variogram).predict(centres, zone, *points.T)
-            values = values + wanted - np.log(sum_by(zone, share * np.exp(field)))
-        self._kriging = ScatteredKriging(centres, values, variogram)
+        variogram = Variogram(1, 3000 * math.sqrt(areas.sum()), _RATIO_NUGGET)
+        return cls(level, ScatteredKriging(centres, logs, variogram), centres, 1000 * areas**0.5)
 
     def factor(self, pieces: Pieces) -> Floats:
         """Kriged on a lattice a few times finer than the window's small zones, and interpolated."""
-        if self._kriging is None or not len(pieces.cell):
+        if self.kriging is None or not len(pieces.cell):
             return np.ones(len(pieces.cell))
         frame = pieces.frame
-        present = self._zones.of_unit[np.flatnonzero(np.bincount(pieces.unit))]
-        small = 1000 * math.sqrt(np.quantile(self._zone_area[present], 0.1)) / frame.size
+        low, high = np.reshape(frame.bounds, (2, 2))
+        widths = self.widths[((self.centres >= low) & (self.centres <= high)).all(axis=1)]
+        small = np.quantile(widths, 0.1) / frame.size if len(widths) else math.inf
         step = np.clip(small / _KNOTS_PER_ZONE, 1, _MAX_KNOT_CELLS)
         down, across = (np.linspace(0, cells, math.ceil(cells / step) + 1) for cells in frame.shape)
         x, y = np.meshgrid(frame.left + across * frame.size, frame.top - down * frame.size)
-        knots = self._kriging.predict_anywhere(x.ravel(), y.ravel()).reshape(x.shape)
+        knots = self.kriging.predict_anywhere(x.ravel(), y.ravel()).reshape(x.shape)
         rows, columns = (
             interpolation_matrix(edges, np.arange(cells) + 0.5)
             for edges, cells in zip((down, across), frame.shape, strict=True)

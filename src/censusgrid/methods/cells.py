@@ -1,4 +1,4 @@
-"""What methods that learn on cells see: two features per layer, on a bounded sample of cells."""
+"""What methods that learn on cells see: blurred layers, on a bounded sample of cells."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -17,14 +17,9 @@ from censusgrid.methods.task import Evidence
 _SPARSE_METRES, _NETWORK_METRES = 200, 50
 _NETWORK_SHARE = 0.1
 _PIXEL_SHARE = 0.4
-_CONTEXT_METRES, _CONTEXT_CELLS = 250, (2.5, 5)
 _MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
 _TRUNCATE = 3
 _BAND = 48
-_POOL_CELLS = 200_000
-_MIN_CELLS_PER_ZONE = 120
-_MEMBER_ZONES = 160
-_PATCH_ZONES = 16
 
 
 def blur_cells(layer: Layer, cell_size: float) -> float:
@@ -40,33 +35,41 @@ def blur_cells(layer: Layer, cell_size: float) -> float:
     return min(sigma, _MAX_CELLS)
 
 
-def read_features(
-    covariates: Stack, names: Sequence[str], frame: Frame, cells: Ints, surroundings: bool = True
+def read_blurred(
+    covariates: Stack,
+    names: Sequence[str],
+    frame: Frame,
+    cells: Ints,
+    widths: Floats,
+    prepare: Callable[[int, Floats], Floats] = lambda _, values: values,
 ) -> Floats:
-    """Row 2i is layer i in the `cells`, and row 2i + 1 its `surroundings`, or else 0."""
-    features = np.zeros((2 * len(names), len(cells)), np.float32)
+    """By scale, layer and cell: each layer blurred by its sigma in each row of `widths`.
+
+    Only the study area counts in a blur. `prepare` first gets each layer's number and values.
+    """
+    features = np.zeros((*widths.shape, len(cells)), np.float32)
     if not features.size:
         return features
-    own = [blur_cells(covariates.layers[name], frame.size) for name in names]
-    context = float(np.clip(_CONTEXT_METRES / frame.size, *_CONTEXT_CELLS))
-    halo = math.ceil(_TRUNCATE * math.hypot(max(own), context))
-    padded = frame.padded(halo)
-    layers = covariates.read(padded, names)
+    halo = math.ceil(_TRUNCATE * widths.max())
+    layers = covariates.read(frame.padded(halo), names)
     outside = np.isnan(layers[0])
-    layers[:, outside] = 0
 
     def blurred(values: Floats, sigma: float) -> Floats:
-        if not (sigma and values.any()):
-            return values[halo:-halo, halo:-halo].take(cells)
-        return _blur(values, sigma, halo).take(cells)
+        reach = math.ceil(_TRUNCATE * sigma)
+        rows, columns = (slice(halo - reach, halo + size + reach) for size in frame.shape)
+        near = values[rows, columns]
+        return (_blur(near, sigma, reach) if reach else near).take(cells)
 
     @cache
     def inside_share(sigma: float) -> Floats | float:
         return blurred((~outside).astype(np.float32), sigma) if sigma and outside.any() else 1.0
 
-    for index, (layer, sigma) in enumerate(zip(layers, own, strict=True)):
-        for offset, width in enumerate([sigma, math.hypot(sigma, context)][: 1 + surroundings]):
-            features[2 * index + offset] = blurred(layer, width) / inside_share(width)
+    for index, layer in enumerate(layers):
+        values = np.where(outside, 0, prepare(index, layer))
+        if values.any():
+            sigmas = widths[:, index].tolist()
+            found = {sigma: blurred(values, sigma) / inside_share(sigma) for sigma in set(sigmas)}
+            features[:, index] = [found[sigma] for sigma in sigmas]
     return features
 
 
@@ -96,34 +99,16 @@ class Pool:
     """The part of its zone's habitable area that a cell stands for."""
 
 
-def nearest(points: Floats, others: Floats, count: int) -> Ints:
-    """For each of a few hundred `points` at most, the closest `others` in order."""
-    squared = (points[:, :1] - others[:, 0]) ** 2 + (points[:, 1:] - others[:, 1]) ** 2
-    return np.argsort(squared, axis=1, kind="stable")[:, :count]
-
-
-def choose_zones(centres: Floats, usable: Bools, random: np.random.Generator) -> Bools:
-    """One member's zones. Of very many, patches: the loss compares a zone with its neighbours."""
-    candidates = np.flatnonzero(usable)
-    if len(candidates) <= _MEMBER_ZONES:
-        return usable
-    seeds = random.choice(candidates, _MEMBER_ZONES // _PATCH_ZONES, replace=False)
-    chosen = np.zeros(len(usable), bool)
-    chosen[candidates[nearest(centres[seeds], centres[candidates], _PATCH_ZONES)]] = True
-    return chosen
-
-
 def draw_pool(
     evidence: Evidence,
     read: Callable[[Frame, Ints], Floats],
     wanted: Bools,
     seed: int,
     threads: int,
-    per_zone: float | None = None,
+    per_zone: float,
 ) -> Pool:
     """About equally many cells from each wanted zone, with the features that `read` gives."""
     partition, zones = evidence.partition, evidence.known_counts.training
-    per_zone = per_zone or max(_POOL_CELLS / wanted.sum(), _MIN_CELLS_PER_ZONE)
     per_area = ratio(per_zone * wanted, zones.sums(partition.unit_habitable))
 
     def of_window(window: int) -> tuple[Floats, Ints, Floats]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,10 @@ _BLOCK_CELLS = 512
 _DECAY_AT_100_ZONES = 0.02
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.98
 _COOLING_SHARE = 0.4
+_BEND, _FAINT_SLOPE = 0.4, 3e-4
 # The spread of a share that varies freely.
 _TYPICAL_SHARE_SPREAD = 0.35
+Spread = TypeVar("Spread", float, Floats)
 
 
 def softplus(values: Floats) -> Floats:
@@ -71,8 +73,12 @@ def descend(
     schedule: tuple[int, float],
     random: np.random.Generator,
     units: int = 16,
+    smooth: bool = False,
 ) -> tuple[Floats, Floats]:
-    """`schedule` is the number of steps and their size. Returns one member of `Networks`."""
+    """`schedule` is the number of steps and their size. Returns one member of `Networks`.
+
+    `smooth` rounds off the slopes, so that a slightly different loss gives nearly the same weights.
+    """
     count, (steps, rate) = len(inputs), schedule
     inputs = with_ones(inputs)
     size = units * (count + 1)
@@ -87,13 +93,17 @@ def descend(
 
     zeros = np.zeros(inputs.shape[1], np.float32)
     for step in range(1, steps + 1):
-        active = np.maximum(hidden @ inputs, zeros)
+        sums = hidden @ inputs
+        active = np.maximum(sums, zeros)
         root = softplus(output[:-1] @ active + output[-1])
         # The prior comes in slowly, so that it sharpens what the counts have taught.
         slope = objective.slope(root * root, sharpening * min(2 * step / steps, 1) ** 2)
         slope *= -2 * root * np.expm1(-root)
         output_slope[:-1], output_slope[-1] = active @ slope, slope.sum()
-        np.greater(active, zeros, out=active, casting="unsafe")
+        if smooth:
+            np.clip(sums / _BEND + 0.5, 0, 1, out=active)
+        else:
+            np.greater(active, zeros, out=active, casting="unsafe")
         active *= slope
         hidden_slope[:] = active @ inputs.T * output[:-1, None]
         gradient += decay * weights
@@ -101,7 +111,8 @@ def descend(
         mean += (1 - _MOMENTUM) * (gradient - mean)
         square += (1 - _SQUARE_MOMENTUM) * (gradient * gradient - square)
         pace = rate * min((1 - step / (steps + 1)) / _COOLING_SHARE, 1) / (1 - _MOMENTUM**step)
-        weights -= pace * mean / (np.sqrt(square / (1 - _SQUARE_MOMENTUM**step)) + 1e-8)
+        usual = np.sqrt(square / (1 - _SQUARE_MOMENTUM**step))
+        weights -= pace * mean / (usual + (_FAINT_SLOPE if smooth else 1e-8))
         # Unused weights decay into denormal numbers, which are slow.
         weights[np.abs(weights) < 1e-12] = 0
     return hidden, output
@@ -126,8 +137,7 @@ class Scaling:
             if deviation <= 1e-5 * abs(mean):
                 deviation = 0
             elif is_share:
-                # Standardising in full would let a rare class shout.
-                deviation = deviation**0.25 * _TYPICAL_SHARE_SPREAD**0.75
+                deviation = share_spread(deviation)
             # Surroundings vary less than cells, and should stay quieter.
             centre[index], spread[index] = mean, spread[index - 1] if index % 2 else deviation
         factor = ratio(np.ones(len(spread)), spread)
@@ -139,6 +149,11 @@ class Scaling:
         inputs -= self.centre[:, None]
         inputs *= self.factor[:, None]
         return inputs
+
+
+def share_spread(deviation: Spread) -> Spread:
+    """What to divide a share by. Standardising in full would let a rare class shout."""
+    return deviation**0.25 * _TYPICAL_SHARE_SPREAD**0.75
 
 
 def _moments(values: Floats, weight: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from censusgrid.allocate import sample_weights, with_unit_trend, with_unit_weights
+from censusgrid.allocate import with_unit_trend, with_unit_weights
 from censusgrid.census.pieces import Partition
 from censusgrid.census.zones import KnownCounts
 from censusgrid.config.methods import Method, TrainingGrid, method_for
@@ -33,7 +33,10 @@ class Evidence:
 
 class Model(Protocol):
     def predict(self, evidence: Evidence, window: int) -> Arrays:
-        """`density` per piece; after a first step also `residual` per coarser cell."""
+        """`density` per piece; after a first step also `residual` per coarser cell.
+
+        A model that kriges its own residuals also gives its density without them, as `unkriged`.
+        """
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,6 @@ def predict(
         arrays = {name: values.astype(np.float32) for name, values in arrays.items()}
         pieces = evidence.partition.pieces(window, resolution)
         arrays = with_unit_trend(arrays, pieces)
-        if residuals == "difference":
-            return arrays
-        if residuals == "ratio":
-            return {**arrays, **sample_weights(arrays["density"], pieces, window)}
-        return with_unit_weights(arrays, pieces)
+        return arrays if residuals else with_unit_weights(arrays, pieces)
 
     return Lazy(of_window, windows)

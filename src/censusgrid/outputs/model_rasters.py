@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from censusgrid.allocate import own_density
 from censusgrid.census.pieces import Partition, Pieces
 from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.files import replacing
@@ -47,7 +48,7 @@ def write_uncorrected(
     """Per km² of a cell's land in the study area, on whose masked part nobody lives."""
 
     def values(window: int, pieces: Pieces) -> tuple[Ints, Floats]:
-        counts = pieces.per_cell(scale * trend[window]["density"] * pieces.habitable)
+        counts = pieces.per_cell(scale * own_density(trend[window]) * pieces.habitable)
         return pieces.cell, ratio(counts, pieces.per_cell(pieces.area))[None, pieces.cell]
 
     bands = [f"{tags['variable']} per km², uncorrected"]

@@ -12,7 +12,6 @@ from censusgrid.config.methods import NeuralStaged
 from censusgrid.core.arrays import Floats, Ints, ratio, sum_by
 from censusgrid.core.scores import r_squared
 from censusgrid.covariates.stack import shared_layers
-from censusgrid.methods.blend import Uniform
 from censusgrid.methods.cells import draw_pool
 from censusgrid.methods.findings import Diagnosis, Importance, percentages, rise_in_loss
 from censusgrid.methods.networks import Networks, Scaling, descend
@@ -22,6 +21,7 @@ from censusgrid.methods.neural.model import (
     NeuralModel,
     Perceptron,
     Stage,
+    Uniform,
     fed_back,
     high_membership,
 )

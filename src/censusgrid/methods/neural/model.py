@@ -9,7 +9,7 @@ from censusgrid.core.arrays import Arrays, Floats, Ints, once_per_run
 from censusgrid.core.grid import Frame
 from censusgrid.covariates.kernels import cross_scale, smooth_within
 from censusgrid.covariates.stack import Stack
-from censusgrid.methods.cells import read_features
+from censusgrid.methods.cells import blur_cells, read_blurred
 from censusgrid.methods.networks import Networks, Scaling
 from censusgrid.methods.task import Evidence
 
@@ -82,7 +82,11 @@ class Features:
     """Without it, each layer's second feature is 0."""
 
     def read(self, covariates: Stack, frame: Frame, cells: Ints) -> Floats:
-        features = read_features(covariates, self.layers, frame, cells, surroundings=False)
+        widths = np.array(
+            [[blur_cells(covariates.layers[name], frame.size) for name in self.layers]]
+        )
+        features = np.zeros((2 * len(self.layers), len(cells)), np.float32)
+        features[::2] = read_blurred(covariates, self.layers, frame, cells, widths)[0]
         if self.across_scales and len(cells):
             kernel = cross_scale(_LARGEST_BLOCK)
             # Smoothing takes no negative values.
@@ -112,3 +116,10 @@ class NeuralModel:
         for stage in self.stages:
             estimate = stage.density(inputs, estimate)
         return estimate
+
+
+class Uniform:
+    """For a study with nothing to learn from."""
+
+    def predict(self, evidence: Evidence, window: int) -> Arrays:
+        return {"density": np.ones(len(evidence.partition.pieces(window).cell))}

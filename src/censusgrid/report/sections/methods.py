@@ -20,8 +20,8 @@ from censusgrid.report.maps import ColourRamp, RasterBand, bands_of, thumbnails
 from censusgrid.report.results import Results, Row, value
 
 DESCRIPTIONS = {
-    "blend": "Small neural networks that predict each cell and are judged on the sums over units; "
-    "what they miss is kriged",
+    "blend": "Small neural networks and models in proportion to the layers, which predict each "
+    "cell and are mixed by their errors on hidden units",
     "rfrk": "A random forest at each step to the finest cells, with its residuals kriged",
     "rf": "A random forest at each step from units to the finest cells",
     "mlrk": "A linear regression at each step to the finest cells, with its residuals kriged",

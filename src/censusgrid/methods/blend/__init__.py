@@ -1,0 +1,1 @@
+"""`blend`: unlike members that predict cells, mixed by their errors on hidden zones."""

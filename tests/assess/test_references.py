@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from builders.geodata import X, Y, box, north_up, write_features, write_raster
-from builders.studies import prepare_units
+from builders.studies import prepare_settings, prepare_units, settings_of_units
 
 from censusgrid.config.assessment import GridReference, UnitsReference
 from censusgrid.config.methods import TrainingGrid
 from censusgrid.errors import InputError
+from censusgrid.steps.scoring import ScoreReference
 from censusgrid.validation.against_reference import (
+    Referenced,
     score_on_grid,
     score_on_reference,
     score_on_units,
@@ -25,7 +27,7 @@ def on_grid(prepared, truth, pixel):
         prepared.folder / "truth.tif", np.float32(truth), north_up(X, Y + 200, pixel)
     )
     spec, grids = GridReference(kind="grid", path=path), {"areal": prepared.write("areal")[2020]}
-    scores = score_on_grid("truth", spec, 2020, prepared.years[2020].partition, grids)
+    scores = score_on_grid("truth", Referenced(spec, 2020, prepared.years[2020].partition, grids))
     return {score.resolution: (score.measures["n"], score.measures["mae"]) for score in scores}
 
 
@@ -52,7 +54,9 @@ def on_units(prepared, shapes, people):
     path = write_features(prepared.folder / "truth.gpkg", shapes, columns)
     spec = UnitsReference(kind="units", boundaries=path, id="code", counts={"value": "people"})
     grids = {"areal": prepared.write("areal")[2020]}
-    finest = score_on_units("truth", spec, 2020, prepared.years[2020].partition.grid, grids)[-1]
+    finest = score_on_units("truth", Referenced(spec, 2020, prepared.years[2020].partition, grids))[
+        -1
+    ]
     return finest.resolution, finest.measures["n"], finest.measures["mae"]
 
 
@@ -88,9 +92,38 @@ def test_the_ground_of_a_training_grid_is_not_scored(prepared, kind, expected):
 
     def scored(width):
         crop = write_raster(prepared.folder / f"crop{width}.tif", truth[:, :width], corner)
-        return score_on_reference("truth", spec, 2020, partition, grids, TrainingGrid(path=crop))
+        return score_on_reference(
+            "truth", Referenced(spec, 2020, partition, grids, TrainingGrid(path=crop))
+        )
 
     found = {each.resolution: (each.measures["n"], each.measures["mae"]) for each in scored(1)}
     assert found == expected
     with pytest.raises(InputError, match="`training_grid` covers all of it"):
         scored(4)
+
+
+@pytest.mark.parametrize(("kind", "mae", "share"), [("grid", 2, 0.5), ("units", 8, 0.5)])
+def test_change_is_scored_where_a_reference_has_two_years(tmp_path, kind, mae, share):
+    """Every cell gains 4 on the map. In truth those on the left gain 6, and the others 2."""
+    settings = settings_of_units(tmp_path, [box(0, 0, 400, 200)], years=[2010, 2020])
+    columns = {"unit": ["u0"], "then": [80], "now": [112]}
+    write_features(tmp_path / "units.gpkg", [box(0, 0, 400, 200)], columns)
+    counts = {"value": {2010: "then", 2020: "now"}}
+    settings["census"]["levels"][0]["counts"] = counts
+    for year, row in {2010: [1, 1, 19, 19], 2020: [7, 7, 21, 21]}.items():
+        write_raster(tmp_path / f"{year}.tif", np.float32([row] * 2), north_up(X, Y + 200, 100))
+    halves = {"code": ["a", "b"], "then": [4, 76], "now": [28, 84]}
+    write_features(tmp_path / "truth.gpkg", [box(0, 0, 200, 200), box(200, 0, 400, 200)], halves)
+    specs = {
+        "grid": {"path": {2010: "2010.tif", 2020: "2020.tif"}},
+        "units": {"boundaries": "truth.gpkg", "id": "code", "counts": counts},
+    }
+    settings["reference"] = {"truth": {"kind": kind, **specs[kind]}}
+    prepared = prepare_settings(tmp_path, settings)
+    [first], [second] = (
+        prepared.get(ScoreReference("truth", year).outputs(prepared.plan)) for year in (2010, 2020)
+    )
+    assert {each.protocol for each in first} == {"reference"}
+    finest = second[-1]
+    assert (finest.protocol, finest.since, finest.resolution) == ("change", 2010, 100)
+    assert (finest.measures["mae"], finest.measures["change_error"]) == pytest.approx((mae, share))

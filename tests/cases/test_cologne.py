@@ -10,7 +10,7 @@ from builders.studies import piece_table
 from censusgrid.config.loading import load_study, read_settings
 from censusgrid.config.study import Study
 from censusgrid.pipeline import prepare
-from censusgrid.validation.against_reference import score_on_grid
+from censusgrid.validation.against_reference import Referenced, score_on_grid
 
 SHARED = REPOSITORY.parent / "shared"
 CASE = SHARED / "cases" / "cologne"
@@ -39,7 +39,9 @@ def test_rfrk_misplaces_no_more_than_the_articles_r_code(grids, size, yardstick)
 
 def test_reference_scores_agree_with_the_script(cologne, grids):
     spec = cologne.study.reference["census_grid"].at(2022)
-    scores = score_on_grid("truth", spec, 2022, cologne.years[2022].partition, {"rfrk": grids})
+    scores = score_on_grid(
+        "truth", Referenced(spec, 2022, cologne.years[2022].partition, {"rfrk": grids})
+    )
     assert [score.resolution for score in scores] == [1000, 500, 100]
     for score in scores:
         expected = script_score(grids, score.resolution)

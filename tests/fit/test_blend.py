@@ -1,14 +1,18 @@
-"""`blend` against numerical gradients, a known density, and studies of awkward shapes."""
+"""`blend` against numerical gradients, and on simulated towns whose people are known."""
+
+import itertools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
-from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
-from builders.studies import prepare_units
+from builders.geodata import CRS, X, Y, box, north_up, write_features, write_raster
+from builders.studies import prepare_settings, settings_of_units
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import approx_fprime
 
 from censusgrid.methods import cells
-from censusgrid.methods.blend import Objective
+from censusgrid.methods.blend.sample import Sample
 from censusgrid.methods.networks import Networks, descend
 from censusgrid.methods.task import Evidence, Task, fit
 
@@ -17,24 +21,24 @@ CELLS_PER_ZONE = 5
 
 def random_objective(zones, random):
     share = random.dirichlet(np.ones(CELLS_PER_ZONE), zones).ravel()
-    target, weight = random.lognormal(size=zones), random.dirichlet(np.ones(zones))
-    sizes = np.full(zones, CELLS_PER_ZONE)
-    return Objective(sizes, share, target, weight, random.random((zones, 2)))
+    target, weight = random.lognormal(size=zones), random.uniform(1, 4, zones)
+    sizes, empty = np.full(zones, CELLS_PER_ZONE), np.full(zones, 1e-3)
+    return Sample(None, share, sizes, target, empty, weight, random.random((zones, 2)))
 
 
 def loss(objective, density, sharpening):
-    """What `Objective.slope` is the derivative of, written out."""
+    """What `Sample.slope` is the derivative of, written out."""
     share, density = (each.reshape(-1, CELLS_PER_ZONE) for each in (objective.share, density))
     mean = (share * density).sum(axis=1) + 1e-3
     error = np.log(mean / (objective.target + 1e-3))
     if len(mean) > 3:
         distance = np.linalg.norm(objective.centres[:, None] - objective.centres, axis=2)
-        error = error - 0.7 * error[distance.argsort(axis=1)[:, 1:7]].mean(axis=1)
+        error = error - 0.6 * error[distance.argsort(axis=1)[:, 1:7]].mean(axis=1)
     relative = density / mean[:, None]
     contrast = 4 * (relative - np.log1p(relative))
     spikes = (4 + relative) * np.log1p(relative / 4) - relative
-    prior = (share * (contrast - 1.5 * spikes)).sum(axis=1)
-    return objective.weight @ (np.hypot(error, 0.2) - sharpening * prior)
+    prior = (share * (contrast - 1.8 * spikes)).sum(axis=1)
+    return np.average(np.hypot(error, 0.2) - sharpening * prior, weights=objective.weight)
 
 
 @pytest.mark.parametrize("sharpening", [0, 0.12])
@@ -97,30 +101,50 @@ def unit_sums(cells, edge):
     return cells.reshape(len(cells) // edge, edge, -1, edge).sum(axis=(1, 3))
 
 
-def chessboard(folder, counts, edge, layers, members=4):
-    """Square units of `edge` cells, laid out as `counts` is."""
-    metres, rows = 100 * edge, len(counts)
-    shapes = [
-        box(
-            column * metres, (rows - row - 1) * metres, (column + 1) * metres, (rows - row) * metres
-        )
-        for row, column in np.ndindex(counts.shape)
-    ]
-    for name, values in layers.items():
-        corner = north_up(X, Y + rows * metres, 100)
-        write_raster(folder / f"{name}.tif", values.astype(np.float32), corner)
-    return prepare_units(
+def squares(shape, edge):
+    """Each unit as its rows and columns."""
+    starts = itertools.product(*(range(0, size, edge) for size in shape))
+    return [np.s_[row : row + edge, column : column + edge] for row, column in starts]
+
+
+def town(folder, units, counts, layers, kind="raster", years=(2020,), **settings):
+    """`counts` are per unit and `layers` per cell. Either may be a dict by year."""
+    folder, height = Path(tempfile.mkdtemp(dir=folder)), max(rows.stop for rows, _ in units)
+    corners = [(c.start, height - r.stop, c.stop, height - r.start) for r, c in units]
+    shapes = [box(*np.multiply(each, 100)) for each in corners]
+
+    def written(name, values):
+        if isinstance(values, dict):
+            return {year: written(f"{name}{year}", each) for year, each in values.items()}
+        corner = north_up(X, Y + 100 * height, 100)
+        return write_raster(folder / f"{name}.tif", np.float32(values), corner, nodata=np.nan).name
+
+    settings = settings_of_units(
         folder,
         shapes,
-        counts=counts.ravel(),
+        years=list(years),
         grid={"crs": CRS, "resolutions": [100]},
-        covariates={name: {"kind": "raster", "path": f"{name}.tif"} for name in layers},
-        blend={"members": members},
+        covariates={name: {"kind": kind, "path": written(name, v)} for name, v in layers.items()},
+        **{"blend": {"members": 6}} | settings,
     )
+    by_year = counts if isinstance(counts, dict) else {2020: counts}
+    columns = {f"y{year}": np.ravel(each) for year, each in by_year.items()}
+    write_features(folder / "units.gpkg", shapes, {"unit": range(len(shapes)), **columns})
+    settings["census"]["levels"][0]["counts"]["value"] = {year: f"y{year}" for year in by_year}
+    return prepare_settings(folder, settings)
+
+
+def chessboard(folder, counts, edge, layers, **settings):
+    """Square units of `edge` cells, laid out as `counts` is."""
+    return town(folder, squares(np.multiply(counts.shape, edge), edge), counts, layers, **settings)
 
 
 def grid_of(prepared, method="blend"):
-    return read_band(prepared.write(method)[2020][100])
+    return prepared.cells(method)[-1]
+
+
+def mapped(folder, truth, layers, **settings):
+    return grid_of(chessboard(folder, unit_sums(truth, 8), 8, layers, **settings))
 
 
 def importances(prepared):
@@ -135,13 +159,13 @@ def misplaced(grid, truth):
     return np.abs(grid - truth).sum() / 2 / truth.sum()
 
 
-@pytest.mark.parametrize(("decoys", "error_share"), [(0, 0.3), (2, 0.3), (39, 0.6)])
-def test_a_known_density_is_recovered_and_its_layer_named(tmp_path, decoys, error_share):
+@pytest.mark.parametrize("decoys", [0, 2, 39])
+def test_a_known_density_is_recovered_and_its_layer_named(tmp_path, decoys):
     truth = settled((64, 64))
     layers = {f"decoy{seed}": field(truth.shape, seed + 1) for seed in range(decoys)}
     prepared = chessboard(tmp_path, unit_sums(truth, 8), 8, layers | {"homes": truth / 3})
     blend, areal = (misplaced(grid_of(prepared, each), truth) for each in ("blend", "areal"))
-    assert blend < error_share * areal
+    assert blend < areal / 20
     percent = importances(prepared)
     assert sum(percent.values()) == pytest.approx(100)
     assert percent.pop("homes") > 5 * max(percent.values(), default=0)
@@ -182,6 +206,92 @@ def test_the_unit_of_the_counts_does_not_shape_the_map(tmp_path_factory):
         for counts in (unit_sums(truth, 8), unit_sums(truth, 8) * 2**30)
     )
     assert misplaced(large / 2**30, small) < 1e-3
+
+
+TRUTH = settled((80, 80))
+
+
+def noisy(spread, seed):
+    """A layer that knows where people are, and roughly how many."""
+    return TRUTH * np.exp(spread * field(TRUTH.shape, seed))
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    return mapped(tmp_path_factory.mktemp("town"), TRUTH, {"homes": noisy(0.5, 1)})
+
+
+def test_layers_of_noise_cost_next_to_nothing(tmp_path, usual):
+    noise = {f"noise{seed}": field(TRUTH.shape, seed) for seed in range(10, 30)}
+    grid = mapped(tmp_path, TRUTH, {"homes": noisy(0.5, 1), **noise})
+    assert misplaced(grid, TRUTH) < misplaced(usual, TRUTH) + 0.01
+
+
+def test_the_zero_of_a_layer_does_not_shape_the_map(tmp_path, usual):
+    assert misplaced(mapped(tmp_path, TRUTH, {"homes": noisy(0.5, 1) + 500}), usual) < 1e-3
+
+
+def test_two_seeds_give_nearly_the_same_map(tmp_path, usual):
+    assert 0 < misplaced(mapped(tmp_path, TRUTH, {"homes": noisy(0.5, 1)}, seed=1), usual) < 0.02
+
+
+def test_one_more_person_changes_the_map_by_a_few(tmp_path, usual):
+    counts = unit_sums(TRUTH, 8)
+    counts[4, 4] += 1
+    grid = grid_of(chessboard(tmp_path, counts, 8, {"homes": noisy(0.5, 1)}))
+    assert np.abs(grid - usual).sum() < 20
+
+
+@pytest.mark.parametrize("heat", [3, 1000])
+def test_a_hot_pixel_does_not_take_its_units_people(tmp_path, heat):
+    layer = TRUTH.copy()
+    layer[np.unravel_index(TRUTH.argmax(), TRUTH.shape)] *= heat
+    grid = mapped(tmp_path, TRUTH, {"homes": layer})
+    assert grid.max() < 2 * TRUTH.max()
+    assert misplaced(grid, TRUTH) < 0.02
+
+
+@pytest.mark.parametrize("edge", [10, 20])
+def test_the_only_village_of_a_vast_unit_keeps_its_people(tmp_path, edge):
+    truth, village = np.zeros((200, 240)), np.s_[150:155, 180:184]
+    truth[:40, :40], truth[village] = 100 * np.exp(0.6 * field((40, 40), 2)), 100
+    units = [*squares((40, 40), edge), np.s_[0:200, 40:240]]
+    grid = grid_of(town(tmp_path, units, [truth[unit].sum() for unit in units], {"homes": truth}))
+    assert grid[village].sum() > 0.9 * 2000
+
+
+@pytest.mark.parametrize(("kind", "gap"), [("raster", np.nan), ("count", np.nan), ("count", 0)])
+def test_a_layer_that_is_missing_in_part_harms_neither_side(tmp_path, kind, gap):
+    good, poor, west, east = noisy(0.2, 1), noisy(0.9, 2), np.s_[:, :32], np.s_[:, 32:]
+    partial = good.copy()
+    partial[east] = gap
+    whole, without, patchy = (
+        mapped(tmp_path, TRUTH, {"poor": poor, **layer}, kind=kind)
+        for layer in ({"good": good}, {}, {"good": partial})
+    )
+    assert misplaced(patchy[west], TRUTH[west]) < misplaced(whole[west], TRUTH[west]) + 0.015
+    assert misplaced(patchy[east], TRUTH[east]) < misplaced(without[east], TRUTH[east]) + 0.015
+
+
+def test_cells_follow_their_own_zone_from_year_to_year(tmp_path):
+    """Every other zone grows. The others must not change, and no cell may turn back."""
+    counts = unit_sums(TRUTH, 8)
+    growth = 1 + 0.5 * (np.indices(counts.shape).sum(axis=0) % 2)
+    by_year, layers = {2010: counts, 2020: counts * growth}, {"homes": noisy(0.5, 1)}
+    years = [2010, 2013, 2017, 2020]
+    series = town(tmp_path, squares(TRUTH.shape, 8), by_year, layers, years=years).cells("blend")
+    np.testing.assert_allclose(series[-1], series[0] * np.kron(growth, np.ones((8, 8))), rtol=1e-4)
+    assert (np.diff(series, axis=0) > -1e-4).all()
+
+
+def test_new_buildings_attract_the_growth_of_their_zone(tmp_path):
+    estates = (TRUTH == 0) & (field(TRUTH.shape, 3) > 1.5)
+    truths = {2010: TRUTH, 2020: TRUTH + 60 * estates}
+    counts = {year: unit_sums(truth, 8) for year, truth in truths.items()}
+    homes = {year: truth * np.exp(0.1 * field(truth.shape, 4)) for year, truth in truths.items()}
+    prepared = town(tmp_path, squares(TRUTH.shape, 8), counts, {"homes": homes}, years=truths)
+    before, after = prepared.cells("blend")
+    assert misplaced(after - before, 60 * estates) < 0.1
 
 
 @pytest.fixture(scope="module")

@@ -132,8 +132,8 @@ def test_an_older_file_in_a_covariates_place_is_noticed(checkout, town):
     np.testing.assert_allclose(read_band(covariate), values + 5, rtol=1e-6)
 
 
-def test_one_years_counts_leave_the_other_years_blend_alone(checkout, tmp_path):
-    settings = {"methods": ["blend"], "blend": {"members": 1}, "covariates": {}}
+def test_one_years_counts_leave_the_other_years_unpooled_fit_alone(checkout, tmp_path):
+    settings = {"methods": ["blend"], "blend": {"pool_years": False}, "covariates": {}}
     town = random_town(tmp_path, years=[2010, 2020], grid={"resolutions": [500]}, **settings)
     flags = "grids", "--directory", tmp_path / "run"
     config = write_config(town.folder, town.settings)

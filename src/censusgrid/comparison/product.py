@@ -36,6 +36,7 @@ from censusgrid.validation.against_census import zonal_sums
 from censusgrid.validation.against_reference import (
     UNTAUGHT,
     GridFiles,
+    Referenced,
     score_on_reference,
     untaught,
     write_scratch,
@@ -259,7 +260,9 @@ def pair_on_references(
         for name, spec in references.items():
             scores = {
                 (each.method, each.resolution): each
-                for each in score_on_reference(name, spec, year, product.partition, scored)
+                for each in score_on_reference(
+                    name, Referenced(spec, year, product.partition, scored)
+                )
                 if each.measures["n"] and (spec.kind == "units" or each.resolution in product.sizes)
             }
             for (method, size), score in scores.items():

@@ -56,10 +56,15 @@ def _table(
 
 @_table(dated=True)
 def accuracy(found: Gathered) -> Table:
-    yield ["method", "year", "resolution", "protocol", "against", "unit_km2", *_MEASURES]
+    names = ["method", "year", "resolution", "protocol", "against", "unit_km2"]
+    yield [*names, *_MEASURES, "since", "change_error"]
     for each in found.scores:
         labels = [each.method, each.year, each.resolution, each.protocol, each.against]
-        yield [*labels, rounded(each.unit_km2), *(rounded(each.measures[m]) for m in _MEASURES)]
+        figures = map(rounded, [each.unit_km2, *(each.measures[name] for name in _MEASURES)])
+        change = (
+            [each.since, rounded(each.measures["change_error"])] if each.since else [None, None]
+        )
+        yield [*labels, *figures, *change]
 
 
 @_table(dated=True)

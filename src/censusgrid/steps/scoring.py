@@ -71,7 +71,7 @@ class ScoreCensus(Step):
 
 @dataclass(frozen=True)
 class ScoreReference(Step):
-    """Score the finished grids on true counts."""
+    """Score the finished grids on true counts, and their change since the last year with some."""
 
     name: str
     year: int
@@ -79,24 +79,24 @@ class ScoreReference(Step):
     seconds = 0.5
 
     def needs(self, plan: Plan) -> Needs:
-        return {
-            "spec": reading(plan, plan.references(self.year)[self.name]),
-            "partition": partition(plan, self.year),
-            "grids": {method: grids(plan, method, self.year) for method in plan.study.methods},
-            "taught": reading(plan, plan.taught_by(self.year)),
-        }
+        def of(year: int) -> list[Any]:
+            return [
+                reading(plan, plan.references(year)[self.name]),
+                year,
+                partition(plan, year),
+                {method: grids(plan, method, year) for method in plan.study.methods},
+                reading(plan, plan.taught_by(year)),
+            ]
 
-    def run(
-        self,
-        job: Job,
-        spec: Reference,
-        partition: Partition,
-        grids: dict[str, dict[int, Path]],
-        taught: TrainingGrid | None,
-    ) -> None:
-        from censusgrid.validation.against_reference import score_on_reference
+        dated = plan.study.reference[self.name].is_dated()
+        years = [year for year in plan.study.years if self.name in plan.references(year)]
+        earlier = [year for year in years if year < self.year and dated]
+        return {"years": [of(year) for year in [self.year, *earlier[-1:]]]}
 
-        scores = score_on_reference(self.name, spec, self.year, partition, grids, taught)
+    def run(self, job: Job, years: list[list[Any]]) -> None:
+        from censusgrid.validation.against_reference import Referenced, score_on_reference
+
+        scores = score_on_reference(self.name, *(Referenced(*each) for each in years))
         job.keep(layout.REFERENCE_SCORES, scores)
 
 

@@ -4,6 +4,8 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from rasterio.features import rasterize
 from censusgrid.census.boundaries import read_rows, row_ids, row_shapes
 from censusgrid.census.counts import counts_by_id
 from censusgrid.census.pieces import Partition, Pieces
-from censusgrid.config.assessment import GridReference, Reference, UnitsReference
+from censusgrid.config.assessment import Reference
 from censusgrid.config.methods import TrainingGrid
 from censusgrid.core.arrays import Bools, Floats, Ints, block_sum, sum_by
 from censusgrid.core.coverage import Shapes
@@ -39,34 +41,43 @@ _SLIVER = 0.02
 _WHOLE = 0.98
 
 
-def score_on_reference(
-    name: str,
-    spec: Reference,
-    year: int,
-    partition: Partition,
-    grids: GridFiles,
-    training_grid: TrainingGrid | None = None,
-) -> list[Score]:
-    """`training_grid` is the year's, if any of the methods learned from one.
+@dataclass(frozen=True)
+class Referenced:
+    """One year's grids and their reference."""
 
-    It may have been made from the reference, so its cells are left out for all methods.
+    spec: Reference
+    year: int
+    partition: Partition
+    grids: GridFiles
+    training_grid: TrainingGrid | None = None
+    """The year's, if any of the methods learned from one."""
+
+
+def score_on_reference(name: str, now: Referenced, before: Referenced | None = None) -> list[Score]:
+    """The scores of the year, and those of the change since the year `before`.
+
+    A training grid may have been made from the reference, so its cells are left out for all.
     """
-    if training_grid:
-        with tempfile.TemporaryDirectory() as folder:
-            # What one grid lacks is scored in none.
-            files = write_scratch(
-                untaught(training_grid, partition), partition.grid, Path(folder, UNTAUGHT)
-            )
-            scores = score_on_reference(name, spec, year, partition, {**grids, UNTAUGHT: files})
-        if not any(each.measures["n"] for each in scores):
+    score = score_on_grid if now.spec.kind == "grid" else score_on_units
+    with tempfile.TemporaryDirectory() as folder:
+        now = _without_taught(now, Path(folder))
+        scores = score(name, now)
+        if now.training_grid and not any(each.measures["n"] for each in scores):
             raise InputError(
-                f"reference.{name}: `training_grid` covers all of it in {year}. A method cannot "
-                "be scored on what it learned from: give each its own area."
+                f"reference.{name}: `training_grid` covers all of it in {now.year}. A method "
+                "cannot be scored on what it learned from: give each its own area."
             )
-        return [each for each in scores if each.method != UNTAUGHT]
-    if spec.kind == "grid":
-        return score_on_grid(name, spec, year, partition, grids)
-    return score_on_units(name, spec, year, partition.grid, grids)
+        scores += score(name, now, _without_taught(before, Path(folder))) if before else []
+    return [each for each in scores if each.method != UNTAUGHT]
+
+
+def _without_taught(given: Referenced, folder: Path) -> Referenced:
+    """With one more grid that lacks those cells. What one grid lacks is scored in none."""
+    if not given.training_grid:
+        return given
+    cells = untaught(given.training_grid, given.partition)
+    files = write_scratch(cells, given.partition.grid, folder / str(given.year))
+    return replace(given, grids={**given.grids, UNTAUGHT: files})
 
 
 def untaught(spec: TrainingGrid, partition: Partition) -> Callable[[int], dict[int, Floats]]:
@@ -105,47 +116,64 @@ def write_scratch(
     return paths
 
 
-def score_on_grid(
-    name: str,
-    spec: GridReference,
-    year: int,
-    partition: Partition,
-    grids: Mapping[str, Mapping[int, str | Path]],
-) -> list[Score]:
-    """`grids` holds each method's files by size. Those finer than the reference get no score.
+def score_on_grid(name: str, now: Referenced, before: Referenced | None = None) -> list[Score]:
+    """Of the counts, or of their change. Grids finer than the reference get no score.
 
     A cell that one of the grids lacks is left out for all.
     """
-    grid, source = partition.grid, listing(spec.path)
-    scenes = open_scenes(spec, grid.extent())
-    pixel = scenes[0].pixel_metres(grid.extent())
+    grid, source = now.partition.grid, listing(now.spec.files())
+    years = [(each, open_scenes(each.spec, grid.extent())) for each in filter(None, [now, before])]
+    pixel = max(scenes[0].pixel_metres(grid.extent()) for _, scenes in years)
     sizes = [size for size in grid.resolutions if size > 0.9 * pixel]
     if not sizes:
         raise InputError(
             f"{source} has cells of {pixel:,.0f} m, coarser than any grid. "
             "Add that size to `grid.resolutions`."
         )
+    methods = [method for method in now.grids if method != UNTAUGHT]
     errors: dict[tuple[str, int], Errors] = defaultdict(Errors)
     has_data = False
     for window in grid.windows:
-        pieces = partition.pieces(window, sizes[-1])
-        frame = pieces.frame
-        truth, covered = totals(scenes, frame)
-        known = (covered > _WHOLE) & whole_cells(pieces)
-        has_data |= bool(known.any())
-        estimates = [read_frame(paths[sizes[-1]], frame, [1])[0] for paths in grids.values()]
-        known &= np.isfinite(estimates).all(axis=0)
-        for method, estimate in zip(grids, estimates, strict=True):
-            pair = np.where(known, [estimate, truth], 0)
-            for size in sizes:
-                factor = size // sizes[-1]
-                errors[method, size].add(*block_sum(pair, factor)[:, block_sum(known, factor) > 0])
+        layers = []
+        for each, scenes in years:
+            pieces = each.partition.pieces(window, sizes[-1])
+            truth, covered = totals(scenes, pieces.frame)
+            known = (covered > _WHOLE) & whole_cells(pieces)
+            has_data |= bool(known.any())
+            cells = {
+                method: read_frame(paths[sizes[-1]], pieces.frame, [1])[0]
+                for method, paths in each.grids.items()
+            }
+            known &= np.isfinite(list(cells.values())).all(axis=0)
+            layers.append(np.where(known, [truth, *map(cells.get, methods)], np.nan))
+        scored = layers[0] - layers[1] if before else layers[0]
+        for size in sizes:
+            factor = size // sizes[-1]
+            known = block_sum(np.isfinite(scored[0]), factor) > 0
+            truth, *estimates = block_sum(np.nan_to_num(scored), factor)[:, known]
+            for method, estimate in zip(methods, estimates, strict=True):
+                errors[method, size].add(estimate, truth)
     if not has_data:
         raise InputError(f"{source} has no data in any cell that lies inside the study area.")
     return [
-        Score(method, year, size, "reference", name, (size / 1000) ** 2, each.measures())
-        for (method, size), each in errors.items()
+        _score(name, method, size, (size / 1000) ** 2, errors[method, size], now, before)
+        for method, size in product(methods, sizes)
     ]
+
+
+def _score(
+    name: str,
+    method: str,
+    size: int,
+    km2: float,
+    errors: Errors,
+    now: Referenced,
+    before: Referenced | None,
+) -> Score:
+    if before is None:
+        return Score(method, now.year, size, "reference", name, km2, errors.measures())
+    measures = errors.measures_of_change()
+    return Score(method, now.year, size, "change", name, km2, measures, since=before.year)
 
 
 def whole_cells(pieces: Pieces) -> Bools:
@@ -154,17 +182,26 @@ def whole_cells(pieces: Pieces) -> Bools:
     return pieces.per_cell(pieces.area).reshape(frame.shape) / cell_areas(frame) > _WHOLE
 
 
-def score_on_units(
-    name: str,
-    spec: UnitsReference,
-    year: int,
-    grid: Grid,
-    grids: Mapping[str, Mapping[int, str | Path]],
-) -> list[Score]:
-    """A cell goes to the polygon under its centre. Polygons off the study are left out.
+def score_on_units(name: str, now: Referenced, before: Referenced | None = None) -> list[Score]:
+    """Of the counts, or of their change in the polygons that have kept their id and area."""
+    scores, earlier = [], _unit_tables(before) if before else {}
+    for (method, size), units in _unit_tables(now).items():
+        km2 = float(units.km2.median())
+        if (method, size) in earlier:
+            then = earlier[method, size].reindex(units.index)
+            units = (units - then)[np.isclose(units.km2, then.km2, _SLIVER)]
+        errors = Errors().add(units.estimate.to_numpy(), units.truth.to_numpy())
+        scores.append(_score(name, method, size, km2, errors, now, before))
+    return scores
 
-    So is, for all the grids, one that has a cell which some of them lack.
+
+def _unit_tables(given: Referenced) -> dict[tuple[str, int], pd.DataFrame]:
+    """By method and resolution. A cell goes to the polygon under its centre.
+
+    Polygons off the study are left out, and so is one with a cell that some of the grids lack.
     """
+    spec, year, grid, grids = given.spec, given.year, given.partition.grid, given.grids
+    assert spec.kind == "units"
     rows = read_rows(spec)
     ids = row_ids(rows, spec.id)
     shapes, _ = row_shapes(rows, ids, grid.crs)
@@ -201,13 +238,11 @@ def score_on_units(
     scored &= on_study | (centres_inside[:-1] > 0)
     if not scored.any() or not sums:
         raise InputError(f"{rows.attrs['source']}: no unit with a count lies in the study area.")
-    scores = []
-    for (method, size), estimate in sums.items():
-        chosen = scored & complete[size][:-1]
-        km2 = float(np.median(area[chosen if chosen.any() else scored])) / 1e6
-        errors = Errors().add(estimate[:-1][chosen], truth[chosen])
-        scores.append(Score(method, year, size, "reference", name, km2, errors.measures()))
-    return scores
+    units = pd.DataFrame({"truth": truth, "km2": area / 1e6}, names)
+    return {
+        (method, size): units.assign(estimate=estimate[:-1])[scored & complete[size][:-1]]
+        for (method, size), estimate in sums.items()
+    }
 
 
 def _lie_on_data(shapes: Shapes, frame: Frame, cells: Floats) -> Ints:

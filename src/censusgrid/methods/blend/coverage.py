@@ -18,7 +18,7 @@ _NOTABLE = 0.03
 # A raster that states its zeros may count only some kinds of home, and is believed for longer.
 _NOTABLE_DESPITE_ZEROS = 0.2
 _MOSTLY_MISSING = 0.15
-_USUAL_QUANTILE = 0.6
+_USUAL_QUANTILE, _HIGH_QUANTILE, _MARGIN = 0.6, 0.85, 1.5
 _SLOPES = 0, 0.25, 0.5, 0.75, 1
 _MOST_MODELS = 4
 
@@ -47,13 +47,17 @@ def completeness(amounts: Floats, count: Floats, area: Floats) -> Floats:
 
 
 def _upper_line(x: Floats, y: Floats, weight: Floats) -> tuple[float, float]:
-    """The slope and level of a quantile regression."""
+    """The slope of a quantile regression, and a level that well-mapped zones seldom fall below.
+
+    How they scatter is read from above the line, where no zone is unmapped.
+    """
     fits = []
     for slope in _SLOPES:
         level = quantile(y - slope * x, weight, _USUAL_QUANTILE)
         above = y - slope * x - level
         fits.append((weight @ (above * (_USUAL_QUANTILE - (above < 0))), slope, level))
-    return min(fits)[1:]
+    _, slope, level = min(fits)
+    return slope, level - _MARGIN * (quantile(y - slope * x, weight, _HIGH_QUANTILE) - level)
 
 
 def _patchy(evidence: Evidence, survey: Survey, layers: Sequence[Layer]) -> dict[str, Floats]:

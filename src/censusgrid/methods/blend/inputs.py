@@ -109,7 +109,7 @@ class Scaler:
     @classmethod
     def of(cls, layers: Sequence[Layer], features: Floats, weight: Floats) -> Self:
         weight = (weight / weight.sum()).astype(np.float32)
-        shares = np.array([layer.nature == "share" for layer in layers])
+        shares = np.array([layer.nature == "share" for layer in layers], bool)
         levels = np.where(shares[:, None], features[:SCALES], np.sqrt(features[:SCALES]))
         highest = np.full((len(layers), 1), np.inf, np.float32)
         for index in np.flatnonzero(~shares & levels[0].any(axis=1)):

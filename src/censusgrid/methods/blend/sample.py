@@ -68,13 +68,13 @@ class Survey:
         partition, zones = evidence.partition, evidence.known_counts.training
         area, blocks = zones.sums(partition.unit_habitable), Blocks(partition.grid.extent())
         per_area = ratio(np.array(_SURVEY_CELLS / len(zones)), area)
-        least = np.array([[evidence.covariates.layers[name].minimum] for name in names], np.float32)
+        least = np.array([evidence.covariates.layers[name].minimum for name in names])[:, None]
 
         def of_window(window: int) -> tuple[Floats, Floats, Floats, Ints, Ints]:
             pieces, random = partition.pieces(window), np.random.default_rng([seed, window])
             zone = zones.of_unit[pieces.unit]
-            values = evidence.covariates.read(pieces.frame, names).reshape(len(names), -1)
-            values = values.take(pieces.cell, axis=1)
+            values = evidence.covariates.read(pieces.frame, names)
+            values = values.reshape(len(names), pieces.frame.cells).take(pieces.cell, axis=1)
             chance = pieces.habitable * per_area[zone]
             drawn, stands_for = systematic(np.arange(len(zone)), chance, random)
             sums = sum_by(zone, ((values - least) * pieces.habitable).T, len(zones))

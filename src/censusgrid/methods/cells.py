@@ -17,6 +17,7 @@ from censusgrid.methods.task import Evidence
 _SPARSE_METRES, _NETWORK_METRES = 200, 50
 _NETWORK_SHARE = 0.1
 _PIXEL_SHARE = 0.4
+_AROUND_METRES, _AROUND_CELLS = 250, (2.5, 5)
 _MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
 _TRUNCATE = 3
 _BAND = 48
@@ -35,6 +36,11 @@ def blur_cells(layer: Layer, cell_size: float) -> float:
     return min(sigma, _MAX_CELLS)
 
 
+def around_cells(own: Floats, cell_size: float) -> Floats:
+    """The sigmas that tell what is around a cell, from the layers' `blur_cells`."""
+    return np.hypot(own, np.clip(_AROUND_METRES / cell_size, *_AROUND_CELLS))
+
+
 def read_blurred(
     covariates: Stack,
     names: Sequence[str],
@@ -50,12 +56,14 @@ def read_blurred(
     features = np.zeros((*widths.shape, len(cells)), np.float32)
     if not features.size:
         return features
-    halo = math.ceil(_TRUNCATE * widths.max())
+    # All narrow blurs read one margin, and only a wider one pays for more.
+    margin = math.ceil(_TRUNCATE * around_cells(widths[0], frame.size).max())
+    halo = max(math.ceil(_TRUNCATE * widths.max()), margin)
     layers = covariates.read(frame.padded(halo), names)
     outside = np.isnan(layers[0])
 
     def blurred(values: Floats, sigma: float) -> Floats:
-        reach = math.ceil(_TRUNCATE * sigma)
+        reach = max(math.ceil(_TRUNCATE * sigma), margin) if sigma else 0
         rows, columns = (slice(halo - reach, halo + size + reach) for size in frame.shape)
         near = values[rows, columns]
         return (_blur(near, sigma, reach) if reach else near).take(cells)

@@ -9,12 +9,11 @@ import numpy as np
 from censusgrid.core.arrays import Floats, Ints, ratio
 from censusgrid.core.grid import Frame
 from censusgrid.covariates.stack import Layer, Stack
-from censusgrid.methods.cells import blur_cells, read_blurred
+from censusgrid.methods.cells import around_cells, blur_cells, read_blurred
 from censusgrid.methods.networks import share_spread
 
 SCALES = 3
 """A layer's value in the cell, around it, and in its district."""
-_AROUND_METRES, _AROUND_CELLS = 250, (2.5, 5)
 _DISTRICT_CELLS = 12
 _FLOOR_QUANTILE = 0.005
 _TAIL_EXPONENT, _LEAST_HEADROOM = 1.25, 1.5
@@ -56,8 +55,9 @@ class Reader:
     def read(self, covariates: Stack, frame: Frame, cells: Ints) -> Floats:
         """By scale, layer and cell. After the three scales come the layers with no blur at all."""
         own = np.array([blur_cells(covariates.layers[name], frame.size) for name in self.names])
-        around = np.hypot(own, np.clip(_AROUND_METRES / frame.size, *_AROUND_CELLS))
-        widths = np.stack(np.broadcast_arrays(own, around, _DISTRICT_CELLS, 0))
+        widths = np.stack(
+            np.broadcast_arrays(own, around_cells(own, frame.size), _DISTRICT_CELLS, 0)
+        )
         return read_blurred(covariates, self.names, frame, cells, widths, self._amounts)
 
     def _amounts(self, index: int, values: Floats) -> Floats:

@@ -38,7 +38,7 @@ def loss(objective, density, sharpening):
     contrast = 4 * (relative - np.log1p(relative))
     spikes = (4 + relative) * np.log1p(relative / 4) - relative
     prior = (share * (contrast - 1.8 * spikes)).sum(axis=1)
-    return np.average(np.hypot(error, 0.2) - sharpening * prior, weights=objective.weight)
+    return np.average(np.hypot(error, 0.23) - sharpening * prior, weights=objective.weight)
 
 
 @pytest.mark.parametrize("sharpening", [0, 0.12])

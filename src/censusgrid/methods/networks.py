@@ -12,7 +12,6 @@ from censusgrid.covariates.stack import Layer
 
 # Keeps the hidden layer of all members within the processor's cache.
 _BLOCK_CELLS = 512
-_DECAY_AT_100_ZONES = 0.02
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.98
 _COOLING_SHARE = 0.4
 _BEND, _FAINT_SLOPE = 0.4, 3e-4
@@ -73,6 +72,7 @@ def descend(
     schedule: tuple[int, float],
     random: np.random.Generator,
     units: int = 16,
+    decay_at_100_zones: float = 0.02,
     smooth: bool = False,
 ) -> tuple[Floats, Floats]:
     """`schedule` is the number of steps and their size. Returns one member of `Networks`.
@@ -88,7 +88,7 @@ def descend(
     )
     hidden[:] = random.normal(size=hidden.shape) * [*[0.3 / count**0.5] * count, 0.5]
     output[:-1] = random.normal(size=units) * 0.1
-    strength = _DECAY_AT_100_ZONES * (100 / len(objective.target)) ** 0.5
+    strength = decay_at_100_zones * (100 / len(objective.target)) ** 0.5
     hidden_decay[:, :-1], output_decay[:-1] = strength * input_decay, strength
 
     zeros = np.zeros(inputs.shape[1], np.float32)

@@ -14,10 +14,10 @@ from censusgrid.methods.blend.sample import Sample, in_patches
 from censusgrid.methods.networks import Networks, descend
 
 # What is around a cell is held back more than what is in it.
-_DECAY_BY_SCALE = 1, 1.5, 1.5
+_DECAY_BY_SCALE = 1, 2.5, 1.5
 
 _UNITS, _SCHEDULE = 12, (60, 0.05)
-_NETWORK_SHARPENING = 0.14
+_NETWORK_DECAY, _NETWORK_SHARPENING = 0.012, 0.16
 _NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 160, 7000, (40, 400)
 _FOLDS = 6
 
@@ -217,7 +217,9 @@ def _fit_ensemble(
         thin = thin.matched(pilot.density(thin.inputs), piloted[year][zones])
         rows, decay = thin.inputs.rows, np.repeat(_DECAY_BY_SCALE, len(thin.inputs.amounts))
         strength = _NETWORK_SHARPENING * sharpening
-        layers = descend(rows, thin, decay, strength, _SCHEDULE, random, _UNITS, smooth=True)
+        layers = descend(
+            rows, thin, decay, strength, _SCHEDULE, random, _UNITS, _NETWORK_DECAY, smooth=True
+        )
         network = Networks(*(each[None] for each in layers))
         unseen = sample.thinned(hidden, len(sample.share), random)
         return network, year, hidden, unseen.log_ratios(network.density(unseen.inputs.rows))

@@ -125,6 +125,8 @@ class LearnedYear:
 
 def fit(task: Task) -> Fit:
     names = shared_layers([evidence.covariates for evidence in task.years.values()])
+    if not any(evidence.partition.unit_habitable.any() for evidence in task.years.values()):
+        names = []
     layers = [task.years[max(task.years)].covariates.layers[name] for name in names]
     reader, coverages, years = _gather(task, layers)
     patchy = frozenset(name for each in coverages.values() for name in each.trust)

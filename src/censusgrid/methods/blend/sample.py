@@ -26,7 +26,7 @@ _BARE_APPEAL = 0.2
 _NEIGHBOURS = 6
 _SHARED_ERROR = 0.6
 _WEIGHT_EXPONENT = 0.35
-_HUBER = 0.2
+_HUBER = 0.23
 # Far below this part of the mean count, all zones are as good as empty.
 _EMPTY = 0.04
 # Without this term, or with a much stronger prior, a zone's people collapse onto a few cells.
@@ -114,7 +114,7 @@ def draw(
     The counts have no say, or one more person would change the sample, and with it the whole map.
     """
     partition, zones = evidence.partition, evidence.known_counts.training
-    many = np.clip(_SAMPLE_CELLS / learned.sum(), *_CELLS_PER_ZONE)
+    many = np.clip(_SAMPLE_CELLS / max(learned.sum(), 1), *_CELLS_PER_ZONE)
     few = np.clip(_OTHER_CELLS / len(zones), _LEAST_PER_OTHER_ZONE, many)
     per_area = ratio(np.where(learned, many, few), zones.sums(partition.unit_habitable))
     layers = [evidence.covariates.layers[name] for name in reader.names]

@@ -17,14 +17,16 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from censusgrid.config.methods import METHODS, Learners, Stepwise
+from censusgrid.config.methods import ESTIMATOR, METHODS, Learners, Stepwise
 from censusgrid.config.study import Study
 from censusgrid.methods.boosting import BoostedTrees
 from censusgrid.methods.findings import with_gain
 from censusgrid.methods.learners import cubist, fitting
 from censusgrid.methods.learners.fitting import CrossValidated, log_density, score, stacked
-from censusgrid.methods.task import Task
+from censusgrid.methods.stepwise.model import summarise
+from censusgrid.methods.task import Evidence, Task, fit
 from censusgrid.outputs import tables
+from censusgrid.steps.mapping import findings
 from censusgrid.steps.preparing import Counts
 from censusgrid.workflow import recipes
 
@@ -209,3 +211,75 @@ def test_a_new_version_of_a_learner_refits_only_what_uses_it(monkeypatch, librar
         )
         changed = digests()
     assert {name for name, _ in digests() - changed} == {library, "stack"}
+
+
+def evidence_of(year):
+    summaries = summarise(year.partition, year.covariates, [400], [0]).collect()
+    return Evidence(year.partition, year.covariates, year.census.known_counts(), summaries, {})
+
+
+@pytest.fixture(scope="module")
+def years(tmp_path_factory):
+    """The same streets in 2010 and 2020, and under "mean" their mean counts."""
+    town = random_town(tmp_path_factory.mktemp("years"), 3, 40, mask=None, awkward=False)
+    people = town.streets[2020].people.to_numpy()
+    growth = people * np.random.default_rng(0).integers(0, 3, 40)
+    evidence = {}
+    for label, times in [(2010, 0), (2020, 2), ("mean", 1)]:
+        town.write_counts(2020, people + times * growth)
+        evidence[label] = evidence_of(town.prepare().years[2020])
+    return evidence
+
+
+def densities(method, settings, years, labels=(2010, 2020)):
+    models = fit(method, Task({label: years[label] for label in labels}, 100, settings)).models
+    return [models[label].predict(years[label], 0)["density"] for label in labels]
+
+
+@pytest.mark.parametrize("method", FOUR)
+def test_years_share_the_model_of_their_mean_counts(years, method):
+    expected = densities(method, SMALL, years, ["mean"]) * 2
+    np.testing.assert_allclose(densities(method, SMALL, years), expected, rtol=1e-4)
+
+
+def test_years_share_a_regressor_of_the_users(years):
+    expected = densities(ESTIMATOR, LinearRegression(), years, ["mean"]) * 2
+    np.testing.assert_allclose(densities(ESTIMATOR, LinearRegression(), years), expected, rtol=1e-4)
+
+
+def test_years_can_be_fitted_apart(years):
+    apart = densities("xgboost", SMALL.model_copy(update={"pool_years": False}), years)
+    np.testing.assert_array_equal(apart[0], *densities("xgboost", SMALL, years, [2010]))
+
+
+def test_years_with_other_borders_give_a_row_per_zone_of_the_finer(tmp_path):
+    given = {
+        year: evidence_of(random_town(tmp_path / str(year), year, streets).prepare().years[2020])
+        for year, streets in [(2010, 12), (2020, 40)]
+    }
+    (found,) = fit("dasymetric_rf", Task(given, 100, SMALL)).findings.diagnoses
+    assert found.years == [2010, 2020]
+    # Two awkward streets are added, and those in the lake have no density.
+    assert found.rows == pytest.approx(41, abs=1)
+
+
+@pytest.mark.parametrize("method", ["xgboost", "neural", "neural_staged", LinearRegression()])
+def test_a_study_has_one_model_for_its_censuses_and_the_years_between(tmp_path, method):
+    """The layers do not change, so every year shares out a street's count alike."""
+    small = {"sample": 1000}
+    town = random_town(tmp_path, years=(2010, 2020), mask=None, neural=small, neural_staged=small)
+    census = town.settings["census"] | {"boundaries": "streets_2020.gpkg"}
+    streets = town.streets[2020].set_index("street").people
+    (streets * np.random.default_rng(0).integers(1, 4, len(streets))).to_csv(tmp_path / "early.csv")
+    census["levels"] = census["levels"][1:]
+    census["levels"][0]["counts"]["path"][2010] = "early.csv"
+    prepared = town.prepare(census=census, years=[2010, 2015, 2020])
+    name = prepared.name_of(method)
+
+    (found,) = prepared.get(findings(prepared.plan, name))
+    assert [each.years for each in found.diagnoses] == [[2010, 2020]]
+    unit, shares = prepared.years[2020].partition.pieces(0).unit, []
+    for counts in prepared.counts(name).values():
+        people = counts[0]["count"]
+        shares.append((people / np.bincount(unit, people).clip(1e-9)[unit])[unit > 0])
+    np.testing.assert_allclose(shares[1:], [shares[0]] * 2, rtol=1e-4)

@@ -97,6 +97,8 @@ class Learners(Section):
     """The folds of zones on which learners are scored and stacked."""
     sample: int = Field(default=5_000, ge=100)
     """The most zones that a fit sees."""
+    pool_years: bool = True
+    """Fit one model to each zone's mean over all census years."""
 
 
 class Regressions(Section):
@@ -165,7 +167,9 @@ class Neural(Section):
     neurons: int = Field(default=30, ge=1, le=1000)
     """The size of a network's hidden layer."""
     sample: int = Field(default=20_000, ge=1000, le=1_000_000)
-    """About the most cells that a network learns from."""
+    """About the most cells of one year that a network learns from."""
+    pool_years: bool = True
+    """Fit one model to the units of all census years, unless there is a `training_grid`."""
 
 
 class NeuralStaged(Neural):

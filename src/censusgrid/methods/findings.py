@@ -53,9 +53,9 @@ class Diagnosis:
     learners: list[LearnerScore] = field(default_factory=list)
 
     @classmethod
-    def unlearned(cls, year: int) -> Self:
+    def unlearned(cls, *years: int) -> Self:
         """Where there was nothing to learn from."""
-        return cls([year], 0, math.nan, math.nan, {}, [])
+        return cls(list(years), 0, math.nan, math.nan, {}, [])
 
     def with_gain(self, gains: Floats) -> Self:
         importances = [

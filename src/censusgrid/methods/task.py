@@ -59,9 +59,17 @@ class Fit:
 
 def year_by_year(task: Task, fit_year: Callable[[Task, int], tuple[Model, Diagnosis]]) -> Fit:
     """For a method that learns each year by itself."""
-    fits = {year: fit_year(task, year) for year in task.years}
-    findings = Findings(task.resolution, [diagnosis for _, diagnosis in fits.values()])
-    return Fit({year: model for year, (model, _) in fits.items()}, findings)
+    return fit_years(task, lambda _, years: fit_year(task, *years), pooled=False)
+
+
+def fit_years(
+    task: Task, learn: Callable[[Task, list[int]], tuple[Model, Diagnosis]], pooled: bool
+) -> Fit:
+    """One model for all years if they are `pooled`, and else one for each."""
+    groups = [list(task.years)] if pooled else [[year] for year in task.years]
+    fits = [learn(task, years) for years in groups]
+    models = {year: model for years, (model, _) in zip(groups, fits, strict=True) for year in years}
+    return Fit(models, Findings(task.resolution, [diagnosis for _, diagnosis in fits]))
 
 
 def fit(method: Method | str, task: Task) -> Fit:

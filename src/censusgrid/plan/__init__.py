@@ -9,7 +9,7 @@ from typing import Any
 from censusgrid import layout
 from censusgrid.config.derived import calendars
 from censusgrid.config.fields import Section, nearest_year
-from censusgrid.config.methods import METHODS, Method, Neural
+from censusgrid.config.methods import ESTIMATOR, METHODS, Method, Neural
 from censusgrid.core.grid import Grid
 from censusgrid.layout import EVERY
 from censusgrid.plan.timeline import Resolved, Timeline
@@ -67,16 +67,23 @@ class Plan:
         """Unless a method pools the years, a change to one leaves the others' fits alone."""
         # Where units were redrawn, one year's counts would tell what a fold hides in another.
         leaks = fold != EVERY and len(self.outlines) > 1
-        pooled = getattr(self.settings_of(name), "pool_years", False) and not leaks
+        pooled = self._pools(name) and not leaks
         shared = pooled and self.model_year(name, year) in self.timeline.counted
         return EVERY if shared else str(year)
 
     def model_year(self, name: str, year: int) -> int:
         """A year between censuses takes the model that they share, if it needs no residuals."""
         counted, method = self.timeline.counted, self.method(name)
-        shares = getattr(self.settings_of(name), "pool_years", False) and not method.stepwise
+        shares = self._pools(name) and not method.stepwise
         between = year in self.timeline.estimates
         return nearest_year(set(counted), year) if shares and between and counted else year
+
+    def _pools(self, name: str) -> bool:
+        settings = self.settings_of(name)
+        if isinstance(settings, Neural) and self.study.training_grid:
+            # Another year's grid could teach the cells on which this year is scored.
+            return False
+        return self.method(name) == ESTIMATOR or getattr(settings, "pool_years", False)
 
     def folds(self, name: str) -> list[str]:
         validated = name in self.study.validated_methods()

@@ -17,7 +17,7 @@ from censusgrid.errors import InputError, listing
 from censusgrid.methods.findings import Diagnosis, Importance, percentages, rise_in_loss
 from censusgrid.methods.learners.fitting import training_zones
 from censusgrid.methods.learners.model import LogModel, log_limits, mean_density
-from censusgrid.methods.task import Fit, Task, year_by_year
+from censusgrid.methods.task import Fit, Task, fit_years
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,14 @@ class BoundedRegressor:
 
 
 def fit(task: Task) -> Fit:
-    return year_by_year(task, _fit_year)
+    return fit_years(task, _fit, pooled=True)
 
 
-def _fit_year(task: Task, year: int) -> tuple[LogModel, Diagnosis]:
-    columns, rows, target = training_zones(task.years[year], replace(task, settings=Learners()))
+def _fit(task: Task, years: list[int]) -> tuple[LogModel, Diagnosis]:
+    evidence = [task.years[year] for year in years]
+    columns, rows, target = training_zones(evidence, replace(task, settings=Learners()))
     if not columns:
-        return mean_density(task.years[year]), Diagnosis.unlearned(year)
+        return mean_density(evidence), Diagnosis.unlearned(*years)
     layers = [column.layer for column in columns]
     try:
         model = learn(task.settings, pd.DataFrame(rows, columns=layers), target, task.seed)
@@ -68,7 +69,7 @@ def _fit_year(task: Task, year: int) -> tuple[LogModel, Diagnosis]:
         Importance(layer, percent, True)
         for layer, percent in zip(layers, percentages(changes).tolist(), strict=True)
     ]
-    diagnosis = Diagnosis([year], len(rows), r_squared(fitted, target), math.nan, {}, importances)
+    diagnosis = Diagnosis(years, len(rows), r_squared(fitted, target), math.nan, {}, importances)
     return LogModel(columns, model), diagnosis
 
 

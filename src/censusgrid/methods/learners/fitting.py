@@ -7,9 +7,10 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.linear_model import LinearRegression
 
-from censusgrid.core.arrays import Floats, Ints
+from censusgrid.core.arrays import Floats, Ints, ratio, sum_by
 from censusgrid.core.scores import Errors, r_squared
 from censusgrid.core.threads import in_order
 from censusgrid.methods.findings import (
@@ -33,7 +34,7 @@ from censusgrid.methods.stepwise.model import (
     varying_columns,
     zone_rows,
 )
-from censusgrid.methods.task import Evidence, Fit, Task, year_by_year
+from censusgrid.methods.task import Evidence, Fit, Task, fit_years
 from censusgrid.methods.trees import BaggedTrees
 
 Learn = Callable[[Task, Floats, Floats], Regression]
@@ -55,13 +56,14 @@ def learn_forest(task: Task, rows: Floats, target: Floats) -> BaggedTrees:
 
 
 def fit_learners(task: Task, learners: Mapping[str, Learn]) -> Fit:
-    return year_by_year(task, partial(_fit_year, learners=learners))
+    return fit_years(task, partial(_fit, learners=learners), task.settings.pool_years)
 
 
-def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
-    columns, rows, target = training_zones(task.years[year], task)
+def _fit(task: Task, years: list[int], learners: Mapping[str, Learn]) -> tuple[LogModel, Diagnosis]:
+    evidence = [task.years[year] for year in years]
+    columns, rows, target = training_zones(evidence, task)
     if not columns:
-        return mean_density(task.years[year]), Diagnosis.unlearned(year)
+        return mean_density(evidence), Diagnosis.unlearned(*years)
 
     fitted = {
         name: CrossValidated.of(partial(learn, task), rows, target, task)
@@ -83,7 +85,7 @@ def _fit_year(task: Task, year: int, learners: Mapping[str, Learn]) -> tuple[Log
         for column, percent in zip(columns, final.importance(rows, target, task.seed), strict=True)
     ]
     diagnosis = Diagnosis(
-        [year],
+        years,
         len(rows),
         r_squared(final.whole.predict(rows), target),
         scores[-1].r2,
@@ -108,11 +110,11 @@ def _with_own_findings(diagnosis: Diagnosis, regression: Regression) -> Diagnosi
     return diagnosis
 
 
-def training_zones(evidence: Evidence, task: Task) -> tuple[list[Column], Floats, Floats]:
+def training_zones(years: Sequence[Evidence], task: Task) -> tuple[list[Column], Floats, Floats]:
     """Columns, rows in random order, and their target. No columns if there is nothing to learn."""
-    bandwidths = stored_bandwidths(evidence.summaries)
-    columns = varying_columns([evidence.covariates], bandwidths)
-    rows, density = shuffled_sample(*zone_rows(evidence, Columns(columns, bandwidths)), task)
+    bandwidths = stored_bandwidths(years[0].summaries)
+    columns = varying_columns([each.covariates for each in years], bandwidths)
+    rows, density = shuffled_sample(*_means_over_years(years, Columns(columns, bandwidths)), task)
     if not columns or len(density) < _MIN_ZONES or not density.any():
         return [], rows[:0, :0], density[:0]
     target = log_density(density)
@@ -125,6 +127,23 @@ def training_zones(evidence: Evidence, task: Task) -> tuple[list[Column], Floats
     choices = [at_bandwidth(columns, bandwidth) for bandwidth in bandwidths]
     chosen = min(choices, key=error) if len(choices) > 1 else choices[0]
     return [columns[at] for at in chosen], rows[:, chosen], target
+
+
+def _means_over_years(years: Sequence[Evidence], columns: Columns) -> tuple[Floats, Floats]:
+    """One row per place. A row per year would give a left-out zone away, and defeat pruning.
+
+    Borders move, so a zone's place is the nearest zone of the year that has the most.
+    """
+    parts = [zone_rows(each, columns) for each in years]
+    if len(parts) == 1:
+        return parts[0]
+    rows, density = map(np.concatenate, zip(*parts, strict=True))
+    centres = [each.known_counts.zone_centres(each.partition.unit_area) for each in years]
+    known = np.isfinite(density)
+    place = KDTree(max(centres, key=len)).query(np.concatenate(centres)[known])[1]
+    seen = np.bincount(place)
+    means = ratio(sum_by(place, rows[known]), seen[:, None]).astype(np.float32)
+    return means, ratio(sum_by(place, density[known]), seen, otherwise=np.nan)
 
 
 def log_density(density: Floats) -> Floats:

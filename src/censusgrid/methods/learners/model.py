@@ -39,10 +39,11 @@ class LogModel:
         return {"density": np.exp(self.regression.predict(rows))}
 
 
-def mean_density(evidence: Evidence) -> LogModel:
-    """For a year with nothing to learn from."""
-    count = habitable_count(evidence.known_counts.training, evidence.partition)
-    level = math.log(count / evidence.partition.unit_habitable.sum()) if count else -math.inf
+def mean_density(years: Sequence[Evidence]) -> LogModel:
+    """For years with nothing to learn from."""
+    count = sum(habitable_count(each.known_counts.training, each.partition) for each in years)
+    area = sum(each.partition.unit_habitable.sum() for each in years)
+    level = math.log(count / area) if count else -math.inf
     return LogModel([], Plane(level, np.empty(0)))
 
 

@@ -25,7 +25,7 @@ from censusgrid.methods.neural.model import (
     fed_back,
     high_membership,
 )
-from censusgrid.methods.task import Evidence, Fit, Model, Task, year_by_year
+from censusgrid.methods.task import Evidence, Fit, Model, Task, fit_years
 
 _IMPORTANCE_CELLS = 4000
 _SCHEDULE = 120, 0.03
@@ -40,17 +40,18 @@ CELLS_PER_GROUP = 60
 
 
 def fit(task: Task) -> Fit:
-    return year_by_year(task, _fit_year)
+    return fit_years(task, _fit, task.settings.pool_years)
 
 
-def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
-    covariates, settings = task.years[year].covariates, task.settings
+def _fit(task: Task, years: list[int]) -> tuple[Model, Diagnosis]:
+    stacks, settings = [task.years[year].covariates for year in years], task.settings
     rounds = settings.rounds if isinstance(settings, NeuralStaged) else 0
-    features = Features(shared_layers([covariates]), across_scales=rounds > 0)
-    unlearned = Uniform(), Diagnosis.unlearned(year)
-    if not features.layers or (sample := _sample(task, year, features)) is None:
+    features = Features(shared_layers(stacks), across_scales=rounds > 0)
+    unlearned = Uniform(), Diagnosis.unlearned(*years)
+    samples = filter(None, (_sample(task, year, features) for year in years))
+    if not features.layers or not (parts := list(samples)):
         return unlearned
-    described = [covariates.layers[name] for name in features.layers]
+    sample, described = Sample.joined(parts), [stacks[0].layers[name] for name in features.layers]
     inputs = Inputs.spanning(
         sample.features, Scaling.of(sample.features, described, sample.cell_area)
     )
@@ -69,7 +70,7 @@ def _fit_year(task: Task, year: int) -> tuple[Model, Diagnosis]:
         Importance(name, percent, True)
         for name, percent in zip(features.layers, _importance(model, sample, random), strict=True)
     ]
-    return model, Diagnosis([year], len(means), score, math.nan, {}, importances)
+    return model, Diagnosis(years, len(means), score, math.nan, {}, importances)
 
 
 @dataclass(frozen=True)

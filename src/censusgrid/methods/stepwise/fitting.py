@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from censusgrid.config.methods import Stepwise
 from censusgrid.core.arrays import Floats, ratio
 from censusgrid.core.scores import r_squared
-from censusgrid.methods.findings import RANKING_ROWS, Diagnosis, Findings, Importance
+from censusgrid.methods.findings import RANKING_ROWS, Diagnosis, Importance
 from censusgrid.methods.forests import Forest, grow
 from censusgrid.methods.stepwise.model import (
     Column,
@@ -23,7 +24,7 @@ from censusgrid.methods.stepwise.model import (
     varying_columns,
     zone_rows,
 )
-from censusgrid.methods.task import Fit, Model, Task
+from censusgrid.methods.task import Fit, Task, fit_years
 
 Learn = Callable[[Floats, Floats], Regression]
 Tune = Callable[["Selector", Floats, Floats], tuple[Learn, dict[str, float]]]
@@ -42,17 +43,12 @@ def fit_linear(task: Task) -> Fit:
 
 def fit_step(task: Task, tune: Tune) -> Fit:
     pooled = task.previous is None and task.settings.pool_years
-    models: dict[int, Model] = {}
-    findings = Findings(task.resolution, [])
-    for years in [list(task.years)] if pooled else [[year] for year in task.years]:
-        model, diagnosis = _fit_years(task, years, tune)
-        findings.diagnoses.append(diagnosis)
-        for year in years:
-            models[year] = model
-            if task.previous is None:
-                rows, density = zone_rows(task.years[year], model.columns)
-                findings.zone_residuals[year] = density - model.regression.predict(rows)
-    return Fit(models, findings)
+    fitted = fit_years(task, partial(_fit, tune=tune), pooled)
+    for year, model in fitted.models.items():
+        if task.previous is None and isinstance(model, StepModel):
+            rows, density = zone_rows(task.years[year], model.columns)
+            fitted.findings.zone_residuals[year] = density - model.regression.predict(rows)
+    return fitted
 
 
 @dataclass(frozen=True)
@@ -120,7 +116,7 @@ class Selector:
         return values[min(self.step, len(values) - 1)]
 
 
-def _fit_years(task: Task, years: list[int], tune: Tune) -> tuple[StepModel, Diagnosis]:
+def _fit(task: Task, years: list[int], tune: Tune) -> tuple[StepModel, Diagnosis]:
     evidence, stored = [task.years[year] for year in years], task.settings.bandwidths()
     previous = task.previous
     bandwidths = [previous.of_year(years[0]).settings["bandwidth"]] if previous else stored

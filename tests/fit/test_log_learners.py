@@ -20,13 +20,12 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from censusgrid.config.methods import ESTIMATOR, METHODS, Learners, Stepwise
 from censusgrid.config.study import Study
 from censusgrid.methods.boosting import BoostedTrees
-from censusgrid.methods.findings import with_gain
 from censusgrid.methods.learners import cubist, fitting
 from censusgrid.methods.learners.fitting import CrossValidated, log_density, score, stacked
 from censusgrid.methods.stepwise.model import summarise
 from censusgrid.methods.task import Evidence, Task, fit
 from censusgrid.outputs import tables
-from censusgrid.steps.mapping import findings
+from censusgrid.steps.mapping import findings as findings_in
 from censusgrid.steps.preparing import Counts
 from censusgrid.workflow import recipes
 
@@ -41,6 +40,10 @@ def sample(rows, seed=0):
     x = random.random((rows, 4), np.float32)
     y = 8 * abs(x[:, 0] - 0.5) + 3 * x[:, 1] * (x[:, 2] > 0.5) + random.normal(0, 0.2, rows)
     return x, y
+
+
+def table_of(name, findings):
+    return frame(tables.TABLES[name](tables.Gathered([], {}, findings, {}, {}, {})))
 
 
 def frame(table):
@@ -141,7 +144,7 @@ def test_importance_and_gain_find_the_layer_that_people_follow(town, method):
     findings = findings_of(
         town.prepare(), method, Stepwise(bandwidth=400) if method == "rf" else SMALL
     )
-    table = frame(tables.importance({method: [with_gain(findings)]})).set_index("covariate")
+    table = table_of("importance", {method: [tables.with_gain(findings)]}).set_index("covariate")
     assert table.importance["lights"] > 60
     assert table.gain["lights"] > 60
     assert table.gain.sum() == pytest.approx(100, rel=1e-4)
@@ -150,12 +153,12 @@ def test_importance_and_gain_find_the_layer_that_people_follow(town, method):
 def test_a_stack_lists_the_scores_that_its_learners_have_alone(town):
     prepared = town.prepare()
     findings = {method: [findings_of(prepared, method)] for method in FOUR}
-    table = frame(tables.learners(findings)).set_index("learner")
+    table = table_of("learners", findings).set_index("learner")
     alone, together = table[table.method != "stack"], table[table.method == "stack"]
     assert list(together.index) == ["dasymetric_rf", "cubist", "xgboost", "stack"]
     assert alone.rmse.to_dict() == together.rmse.drop("stack").to_dict()
     assert together.r2.min() > 0.7
-    assert frame(tables.fits(findings)).oob_r2.notna().tolist() == [True, False, False, True]
+    assert table_of("fits", findings).oob_r2.notna().tolist() == [True, False, False, True]
 
 
 def test_of_several_bandwidths_one_is_used(town):
@@ -276,7 +279,7 @@ def test_a_study_has_one_model_for_its_censuses_and_the_years_between(tmp_path, 
     prepared = town.prepare(census=census, years=[2010, 2015, 2020])
     name = prepared.name_of(method)
 
-    (found,) = prepared.get(findings(prepared.plan, name))
+    (found,) = prepared.get(findings_in(prepared.plan, name))
     assert [each.years for each in found.diagnoses] == [[2010, 2020]]
     unit, shares = prepared.years[2020].partition.pieces(0).unit, []
     for counts in prepared.counts(name).values():

@@ -74,8 +74,12 @@ def test_settings_per_step_repeat_their_last_value(town, findings):
 )
 def test_years_are_pooled_at_the_first_step_only(town, findings, pool, first_step):
     town.prepare(stepwise={"trees": 4, "pool_years": pool}).counts("mlr")
-    assert [(fit.years, fit.rows) for fit in findings[0].diagnoses] == first_step
-    assert [fit.years for fit in findings[1].diagnoses] == [[2010], [2020]]
+    first, second = (
+        [fit for step in findings if step.resolution == size for fit in step.diagnoses]
+        for size in (1000, 500)
+    )
+    assert [(fit.years, fit.rows) for fit in first] == first_step
+    assert [fit.years for fit in second] == [[2010], [2020]]
 
 
 def test_a_fit_sees_no_more_rows_than_the_sample(town, findings):

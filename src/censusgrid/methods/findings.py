@@ -12,8 +12,6 @@ from censusgrid.core.threads import in_order
 
 # Ranking tries every covariate but needs only their order, so it gets by on few rows.
 RANKING_ROWS = 2000
-_ROUNDS = 30
-_SETTINGS = {"max_depth": 4, "eta": 0.2, "max_bin": 64}
 
 
 @dataclass(frozen=True)
@@ -103,19 +101,3 @@ def percentages(rises: Floats) -> Floats:
     """Each layer's share of the total. One whose shuffling does no harm has none."""
     harm = rises.clip(0)
     return 100 * ratio(harm, harm.sum())
-
-
-def with_gain(findings: Findings) -> Findings:
-    return replace(findings, diagnoses=list(map(_with_gain, findings.diagnoses)))
-
-
-def _with_gain(diagnosis: Diagnosis) -> Diagnosis:
-    if diagnosis.ranked_on is None:
-        return diagnosis
-    # Imported only when needed, since it takes most of a second.
-    from censusgrid.methods.boosting import BoostedTrees
-
-    rows, target = diagnosis.ranked_on
-    # XGBoost ignores gains below a fixed size, whatever the unit of the target.
-    trees = BoostedTrees.train(rows, target / (target.std() or 1), _ROUNDS, seed=0, **_SETTINGS)
-    return diagnosis.with_gain(trees.gain())

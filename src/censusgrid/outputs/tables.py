@@ -1,20 +1,21 @@
 """The tidy tables of a study."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from censusgrid.io.csv_files import Table, labelled, rounded, with_kinds
 
 # The Snakefile reads the tables' names here.
 if TYPE_CHECKING:
     from censusgrid.core.scores import Score
-    from censusgrid.methods.findings import Findings
+    from censusgrid.methods.findings import Diagnosis, Findings
     from censusgrid.outputs.totals import Total
 
 _MEASURES = ["n", "mae", "rmse", "pct_rmse", "r", "r2", "pct_misplaced"]
 _FIT_SCORES = ["train_r2", "test_r2", "oob_r2"]
 _LEARNER_SCORES = ["pct_mre", "rmse", "r2", "coefficient"]
+_GAIN: dict[str, Any] = {"rounds": 30, "max_depth": 4, "eta": 0.2, "max_bin": 64}
 _FIT_SETTINGS = ["trees", "split_size", "bandwidth"]
 
 
@@ -115,3 +116,20 @@ def _steps(found: Gathered) -> "Iterator[tuple[str, int, Findings]]":
     for method, steps in found.findings.items():
         for step in steps:
             yield from ((method, year, step) for fit in step.diagnoses for year in fit.years)
+
+
+def with_gain(findings: "Findings") -> "Findings":
+    """Found here and not in a fit, so that a new XGBoost refits no other method."""
+    return replace(findings, diagnoses=list(map(_with_gain, findings.diagnoses)))
+
+
+def _with_gain(diagnosis: "Diagnosis") -> "Diagnosis":
+    if diagnosis.ranked_on is None:
+        return diagnosis
+    # Imported only when needed, since it takes most of a second.
+    from censusgrid.methods.boosting import BoostedTrees
+
+    rows, target = diagnosis.ranked_on
+    # XGBoost ignores gains below a fixed size, whatever the unit of the target.
+    trees = BoostedTrees.train(rows, target / (target.std() or 1), seed=0, **_GAIN)
+    return diagnosis.with_gain(trees.gain())

@@ -262,9 +262,8 @@ class WriteTables(Step):
     ) -> None:
         from censusgrid.core.files import replacing
         from censusgrid.io.csv_files import write_csv
-        from censusgrid.methods.findings import with_gain
         from censusgrid.outputs.summary import summarise
-        from censusgrid.outputs.tables import Gathered
+        from censusgrid.outputs.tables import Gathered, with_gain
 
         fits = {method: list(map(with_gain, each)) for method, each in findings.items()}
         found = Gathered([s for each in scores for s in each], totals, fits, notes, kinds, variable)

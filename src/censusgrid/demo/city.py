@@ -67,7 +67,7 @@ def simulated_city(seed: int = 0) -> "tuple[gpd.GeoDataFrame, dict[str, Any]]":
     rng = np.random.default_rng(seed)
     land = simulate_landscape(rng)
     town = simulate_settlement(rng, land, 2020)
-    units = simulate_streets(rng, town.people, 114).set_crs(CRS, allow_override=True)
+    units = _placed(simulate_streets(rng, town.people, 114))
     cells = Frame(CRS, TRANSFORM.c, TRANSFORM.f, CELL, *town.people.shape)
     surfaces = {
         "lights": observations.night_lights(rng, land, town),
@@ -77,7 +77,7 @@ def simulated_city(seed: int = 0) -> "tuple[gpd.GeoDataFrame, dict[str, Any]]":
         name: labelled(values[None].astype(np.float32), cells, [0], name).squeeze("year", drop=True)
         for name, values in surfaces.items()
     }
-    roads = observations.roads(rng, town).set_crs(CRS, allow_override=True)
+    roads = _placed(observations.roads(rng, town))
     return units[["district", "people", "geometry"]], layers | {"roads": roads}
 
 
@@ -207,9 +207,12 @@ def write_summed(path: Path, surface: Surface, resolution: int) -> None:
     write_raster(path, sums, Affine(resolution, 0, TRANSFORM.c, 0, -resolution, TRANSFORM.f))
 
 
+def _placed(features: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    return features.set_geometry(features.transform(lambda positions: positions + CENTRE), crs=CRS)
+
+
 def write_vector(path: Path, features: gpd.GeoDataFrame, crs: str) -> None:
-    shifted = features.transform(lambda positions: positions + CENTRE)
-    placed = features.set_geometry(shifted, crs=CRS).to_crs(crs)
+    placed = _placed(features).to_crs(crs)
     if path.suffix == ".parquet":
         placed.to_parquet(path)
     else:

@@ -107,9 +107,9 @@ def test_a_setting_reruns_the_rules_that_read_it(checkout, town, changes, rules)
 @pytest.mark.parametrize(
     ("module", "rules"),
     [
-        ("krige/nested.py", FROM_FIT - {"fit"}),
-        ("fit/stepwise/forest.py", FROM_FIT),
-        ("covariates/terrain.py", set()),
+        ("kriging/solvers.py", FROM_FIT - {"fit"}),
+        ("methods/stepwise/fitting.py", FROM_FIT),
+        ("covariates/derived.py", set()),
     ],
 )
 def test_editing_a_module_reruns_the_rules_that_use_it(checkout, town, module, rules):
@@ -140,5 +140,5 @@ def test_one_years_counts_leave_the_other_years_unpooled_fit_alone(checkout, tmp
     snakemake(checkout, *flags, "--cores", "all", "--configfile", config)
     town.write_counts(2020)
     jobs = planned_jobs(snakemake(checkout, *flags, "--dry-run", "--configfile", config))
-    assert "fit/blend-all-500m-2020" in jobs
+    assert "fit/ols-all-500m-2020" in jobs
     assert not any("2010" in job for job in jobs)

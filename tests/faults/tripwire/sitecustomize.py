@@ -63,6 +63,8 @@ def orphan():
 
 
 def fill_disk():
+    # Under this limit Python would cache its bytecode cut short, for other tests to trip over.
+    sys.dont_write_bytecode = True
     resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
 
 

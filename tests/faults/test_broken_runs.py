@@ -23,8 +23,7 @@ MOMENTS = [
     "write logs/cut/.*",
     "remove incomplete of work/cut/.*",
     "rename work/pieces/.*pickle",
-    # Its scratch file is opened when the GeoTIFF has only just been begun.
-    "write .*results/covariates/lights",
+    "write .*receipts/covariate/lights-all.json",
     "rename results/covariates/lights/all.tif",
     "rename work/covariates/lights/all.pickle",
     "write metadata of work/summaries/.*",
@@ -68,7 +67,9 @@ def test_a_run_killed_at_24_moments_ends_with_the_same_results_and_untouched_inp
     town.settings["covariates"] = {"lights": town.settings["covariates"]["lights"]}
     config = write_config(raw, town.settings)
     inputs = contents(raw), write_times(raw), raw.stat().st_mtime_ns
-    start(config, calm, *TARGETS).output()
+    watched = start(config, calm, *TARGETS, wires=dict.fromkeys(MOMENTS, "note"))
+    watched.output()
+    assert set(watched.tripped()) == set(MOMENTS)
     expected, moments, drafts = contents(calm / "results"), list(MOMENTS), 0
 
     while moments:

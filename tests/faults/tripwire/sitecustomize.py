@@ -35,6 +35,10 @@ def describe(event, arguments):
     return None
 
 
+def note():
+    """The journal is all that changes."""
+
+
 def kill():
     os.killpg(os.getsid(0), signal.SIGKILL)
 

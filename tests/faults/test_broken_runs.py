@@ -32,7 +32,7 @@ MOMENTS = [
     "rename work/methods/.*/kriged-0.windows",
     "remove work/methods/.*/(trend|kriged)-0.windows",
     "rename work/methods/.*/counts-0.windows",
-    "remove results/grids/.*plain.*",
+    "remove results/grids/.*level0.*",
     "rename results/grids/rfrk/2020/500m.tif",
     "rename work/totals/.*",
     "remove incomplete of results/grids/.*",

@@ -9,17 +9,22 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import censusgrid
+from censusgrid.config.loading import load_study
 from censusgrid.config.methods import METHODS
+from censusgrid.plan import Plan
+from censusgrid.plan.timeline import resolve
+from censusgrid.steps.preparing import Covariate, reading
 from censusgrid.steps.publishing import WriteBundle, WriteReport
 from censusgrid.steps.targets import STEPS
-from censusgrid.workflow.recipes import code_files
+from censusgrid.workflow.recipes import code_files, recipe
 
 SOURCE = Path(censusgrid.__file__).parents[1]
 MODULES = set(SOURCE.glob("censusgrid/**/*.py"))
 
 
 def file_of(module):
-    return SOURCE / f"{module.replace('.', '/')}.py"
+    path = SOURCE / module.replace(".", "/")
+    return path / "__init__.py" if path.is_dir() and "." in module else path.with_suffix(".py")
 
 
 def imported_files(code):
@@ -52,10 +57,18 @@ def test_modules_loaded_by_name_are_followed_too():
         assert code_files([], [module]) & MODULES == reachable([file_of(module)])
 
 
-def test_subpackages_hold_no_code_since_the_scan_skips_them():
-    packages = list(SOURCE.glob("censusgrid/*/**/__init__.py"))
-    assert packages
-    assert not [path for path in packages if len(ast.parse(path.read_text()).body) > 1]
+@pytest.mark.parametrize("key", ["path", "url"])
+def test_files_of_one_name_are_told_apart_wherever_the_study_lies(tmp_path, key):
+    def recipe_of(folder, *years):
+        start = f"{tmp_path / folder}" if key == "path" else "https://example.org"
+        bands = {f"b{at}": {key: f"{start}/{year}/scene.tif"} for at, year in enumerate(years)}
+        levels = [{"name": "u", "id": "u", "counts": {"value": "people"}}]
+        settings = {"census": {"boundaries": "u.gpkg", "levels": levels}}
+        study = load_study([], settings | {"covariates": {"c": {"kind": "bands", "bands": bands}}})
+        plan = Plan(resolve(study), grid=None)
+        return recipe(Covariate("c", "all"), {"spec": reading(plan, study.covariates["c"])}, [])
+
+    assert recipe_of("here", 1, 2, 1) == recipe_of("there", 1, 2, 1) != recipe_of("here", 1, 2, 2)
 
 
 @pytest.mark.parametrize("step", [WriteReport, WriteBundle])

@@ -75,7 +75,7 @@ class Receipts:
         steps = {each.step for each in files if isinstance(each, Output)}
         made = {p: c for r in filter(None, map(self.of, steps)) for p, c in r.outputs.items()}
         contents = [
-            [self.checksum(file) for file in files_behind(each.path)]
+            [[file.name, self.checksum(file)] for file in files_behind(each.path)]
             if isinstance(each, OwnFile)
             else made.get(each.path)
             for each in files

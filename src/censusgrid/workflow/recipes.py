@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.config.fields import Section
+from censusgrid.config.fields import Section, download_key
 from censusgrid.steps.graph import Built, Needs, Output, OwnFile, Step, substituted
 
 _SOURCE = Path(layout.__file__).parent.parent
@@ -30,25 +30,27 @@ _SPECIAL = {
 
 def recipe(step: Step, needs: Needs, modules: Iterable[str]) -> str:
     """No folder's name enters it, so that a study can move."""
-    functions = {type(step).run}
+    functions, numbers = {type(step).run}, dict[str, int]()
+
+    def named(path: str) -> list[str]:
+        """The number tells apart files of one name, as in `2010/units.shp` and `2020/units.shp`."""
+        number = numbers.setdefault(path, len(numbers))
+        return [path if download_key(path) else f"{number} {Path(path).name}"]
+
+    def described(need: object) -> object:
+        if isinstance(need, Section):
+            return need.with_files(named).model_dump_json()
+        if isinstance(need, OwnFile):
+            return named(need.path)
+        return need.path if isinstance(need, Output) else need
 
     def built(need: Built, arguments: list[Any]) -> list[Any]:
         functions.add(need.build)
         return [need.build.__name__, *arguments]
 
-    settings = repr(substituted(needs, _described, built))
+    settings = repr(substituted(needs, described, built))
     code = _code_digest(frozenset(filter(inspect.isfunction, functions)), frozenset(modules))
     return hashlib.sha256(f"{settings} {code}".encode(errors="surrogateescape")).hexdigest()
-
-
-def _described(need: object) -> object:
-    if isinstance(need, Output):
-        return need.path
-    if isinstance(need, OwnFile):
-        return Path(need.path).name
-    if isinstance(need, Section):
-        return need.with_files(lambda path: [Path(path).name]).model_dump_json()
-    return need
 
 
 @cache
@@ -90,8 +92,10 @@ def _imports(code: str) -> list[Path]:
 
 @cache
 def _file_of(module: str) -> Path | None:
-    path = _SOURCE.joinpath(*module.split(".")).with_suffix(".py")
-    return path if path.is_file() else None
+    """The top package has none, since it only names the others."""
+    path = _SOURCE.joinpath(*module.split("."))
+    files = [path.with_suffix(".py"), path / "__init__.py"] if "." in module else []
+    return next(filter(Path.is_file, files), None)
 
 
 @cache

@@ -21,7 +21,7 @@ rule all:
 
 rule count:
     output: "counts.csv"
-    shell: "printf 'unit,people\\\\nu0,8\\\\n' > {{output}}"
+    shell: "printf 'unit,people\\\\nu0,{people}\\\\n' > {{output}}"
 
 module grids:
     snakefile: snakefile()
@@ -31,8 +31,9 @@ use rule * from grids as grids_*
 """
 
 
-def run_module(folder, lines, prefix="", **options):
-    (folder / "Snakefile").write_text(SNAKEFILE.format(lines="\n    ".join(lines), prefix=prefix))
+def run_module(folder, lines, prefix="", people=8, **options):
+    text = SNAKEFILE.format(lines="\n    ".join(lines), prefix=prefix, people=people)
+    (folder / "Snakefile").write_text(text)
     return execute([sys.executable, "-m", "snakemake", "--cores", "1"], folder, **options)
 
 
@@ -51,6 +52,12 @@ def test_a_module_maps_its_config_from_a_file_that_its_caller_makes(tmp_path):
     output = run_module(tmp_path, lines, "town/")
     assert "renamed" in (tmp_path / "town/results/study.json").read_text()
     assert "write_grids" not in output
+
+    # The counts still match their receipt when the run starts.
+    (tmp_path / "counts.csv").touch()
+    run_module(tmp_path, lines, "town/", people=12)
+    grid = read_band(tmp_path / "town/results/grids/areal/2020/100m.tif")
+    np.testing.assert_allclose(grid, 3, rtol=1e-6)
 
 
 @pytest.mark.parametrize("lines", [[], ['config: {"seed": 1}']])

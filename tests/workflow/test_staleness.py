@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 
+import geopandas as gpd
 import numpy as np
 import pytest
 from builders.geodata import CRS, X, Y, box, north_up, read_band, write_raster
@@ -105,6 +106,13 @@ def test_another_column_is_mapped_though_the_results_are_dated_tomorrow(study):
     np.testing.assert_allclose(grid_after_a_run(study), [2, 6, 2, 2])
 
 
+def test_a_new_column_of_the_boundaries_rebuilds_no_covariate(study):
+    gpd.read_file(study / "units.gpkg").assign(note="new").to_file(study / "units.gpkg")
+    output = censusgrid_run(study / "study.yaml", study, "grids")
+    assert "counts" in output
+    assert "covariate" not in output
+
+
 def test_the_source_of_a_vrt_is_watched(study):
     write_lights(study, [3, 1, 1, 1])
     np.testing.assert_allclose(grid_after_a_run(study), [15, 5, 20, 20])
@@ -116,6 +124,13 @@ def test_damaged_work_and_a_replaced_result_are_made_again(study):
     for name in ("work/census/2020.pickle", "work/grid.json", "work/cut/all/0.windows"):
         (study / name).write_bytes((study / name).read_bytes()[:40])
     np.testing.assert_allclose(grid_after_a_run(study), [5, 15, 20, 20])
+
+
+def test_a_file_in_the_place_of_a_folder_is_named(study):
+    shutil.rmtree(study / "work")
+    (study / "work").touch()
+    output = censusgrid_run(study / "study.yaml", study, "grids", succeeds=False)
+    assert output.strip() == f"{study / 'work'} must be a folder. Move it out of the way."
 
 
 def test_a_remembered_checksum_notices_an_edit_that_keeps_size_and_time(tmp_path, monkeypatch):

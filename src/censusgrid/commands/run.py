@@ -93,8 +93,7 @@ def _naming(config: Path, folder: Path) -> Path:
         with replacing(path) as draft:
             draft.write_text(text, encoding="ascii")
     except OSError as error:
-        reason = f"Cannot write to the folder {folder}: {error.strerror}."
-        raise InputError(NO_SPACE if lacks_space(error) else reason) from None
+        raise lock.unwritable(folder, error) from None
     return path
 
 

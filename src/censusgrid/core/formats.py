@@ -1,5 +1,6 @@
 """What a file's name says about it, and which files belong to it. The Snakefile imports this."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ _VECTOR |= {".geojson", ".json", ".geojsonl", ".geojsons", ".jsonl", ".ndjson", 
 _VECTOR |= {".gml", ".kml", ".kmz", ".gpx", ".jml", ".tab", ".mif", ".dxf", ".dgn", ".gmt", ".zip"}
 # Each takes the place of the file's suffix, or follows it.
 _WORLD_FILES = ".tfw .tifw .tiffw .wld .pgw .jgw .j2w .blw .prj .aux .aux.xml .msk .ovr"
+_HEADERS = f".hdr .ige {_WORLD_FILES}"
 _SIDECARS = {
     ".shp": ".shx .dbf .prj .cpg",
     ".dbf": ".cpg",
@@ -29,7 +31,8 @@ _SIDECARS = {
     ".rst": ".rdc .ref .aux.xml",
     ".nc": ".aux.xml",
     **dict.fromkeys([".tif", ".tiff", ".jp2", ".png", ".jpg", ".asc", ".vrt"], _WORLD_FILES),
-    **dict.fromkeys([".bil", ".bsq", ".bip", ".flt", ".img", ".dat"], f".hdr .ige {_WORLD_FILES}"),
+    **dict.fromkeys([".bil", ".bsq", ".bip", ".flt", ".img", ".dat"], _HEADERS),
+    **dict.fromkeys([".bin", ".raw", ".envi"], _HEADERS),
 }
 _VRT_SOURCES = {"SourceFilename", "SourceDataset", "SrcDataSource"}
 
@@ -83,6 +86,8 @@ def check_exist(paths: Iterable[str]) -> None:
     for path in paths:
         if not Path(path).exists():
             raise InputError(f"{path} does not exist. Paths are relative to the config file.")
+        if not os.access(path, os.R_OK):
+            raise InputError(f"You may not read {path}. Check its permissions.")
 
 
 def files_behind(named: str | Path) -> list[Path]:

@@ -114,7 +114,7 @@ class CovariateFromCounts(Step):
         spec = plan.covariate(self.name, EVERY)
         return {"spec": spec, "grid": GRID, "cuts": cuts(plan), "given": given}
 
-    modules, run = Covariate.modules, Covariate.run  # type: ignore[assignment]
+    modules, run = Covariate.modules, Covariate.run
 
 
 def covariate(plan: Plan, name: str, year: int, fold: str = EVERY) -> Step:

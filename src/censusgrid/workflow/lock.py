@@ -48,8 +48,12 @@ def claim(folder: Path) -> None:
             "If none is running, run this command with --unlock, and then without."
         ) from None
     except OSError as error:
-        reason = f"Cannot write to the folder {folder}: {error.strerror}."
-        raise InputError(NO_SPACE if lacks_space(error) else reason) from None
+        raise unwritable(folder, error) from None
+
+
+def unwritable(folder: Path, error: OSError) -> InputError:
+    reason = f"Cannot write to the folder {folder}: {error.strerror}."
+    return InputError(NO_SPACE if lacks_space(error) else reason)
 
 
 def dismiss_jobs(folder: Path) -> None:

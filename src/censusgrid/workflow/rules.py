@@ -48,7 +48,7 @@ class Run:
     def __init__(self, invocation: Invocation, grid_file: Callable[[], str]) -> None:
         self.invocation, self.folder = invocation, invocation.folder
         study = study_of(invocation)
-        self._grid_file, self._grids = grid_file, cache(lambda path, _: Grid.load(path))
+        self._grid_file, self._grids = grid_file, cache(self._new_grid)
         self.plan = Plan(study, self._grid, study.simulated)
         self.steps = [step for step in STEPS if step.patterns(self.plan)]
         self._work, self._is_fresh = cache(self._work_of), cache(self._has_receipt)
@@ -80,6 +80,9 @@ class Run:
             lacking = kind is LayGrid and not (self.folder / layout.GRID).exists()
             if step in self._outdated or lacking:
                 return [layout.OUTDATED, *(path for path, _ in dated)]
+            # A rule of the caller may yet rewrite an input, and only dates would pass that on.
+            if self.invocation.is_module:
+                return [ancient(layout.OUTDATED), *(path for path, _ in dated)]
             made = min(filter(None, (_time(self.folder / p) for p in work.outputs)), default=0)
             inputs = [path if 0 < time <= made else ancient(path) for path, time in dated]
             return [ancient(layout.OUTDATED), *inputs]
@@ -137,6 +140,11 @@ class Run:
         path = Path(self._grid_file())
         return self._grids(path, _time(path))
 
+    def _new_grid(self, path: Path, _time: int) -> Grid:
+        """If only a column of the boundaries has changed, the covariates are up to date again."""
+        self._is_fresh.cache_clear()
+        return Grid.load(path)
+
     def _windows(self, wildcards: Any) -> int:
         try:
             grid = self._grid()
@@ -170,18 +178,21 @@ class Run:
 
     def _renew_outdated(self) -> None:
         marker = self.folder / layout.OUTDATED
+        parts = [self.folder / name for name in (layout.RESULTS, layout.WORK, layout.DEMO)]
+        if blocked := [part for part in parts if os.path.lexists(part) and not part.is_dir()]:
+            raise InputError(f"{blocked[0].absolute()} must be a folder. Move it out of the way.")
         try:
             marker.parent.mkdir(parents=True, exist_ok=True)
             # Snakemake overlooks a new date on the same content.
             marker.write_text(os.urandom(8).hex(), encoding="ascii")
             now = _time(marker)
-            for part in (layout.RESULTS, layout.WORK, layout.DEMO):
-                for path in (self.folder / part).rglob("*"):
+            for part in parts:
+                for path in part.rglob("*"):
                     # Files from a machine whose clock is ahead would never look out of date.
                     if _time(path) >= now:
                         os.utime(path, ns=(now - _CLOCK_TICK_NS,) * 2)
-        except PermissionError as error:
-            raise InputError(f"Cannot write to {error.filename}: {error.strerror}.") from None
+        except OSError as error:
+            raise lock.unwritable(Path(error.filename or marker).absolute().parent, error) from None
 
 
 def show_summary(folder: Path) -> None:
@@ -203,5 +214,5 @@ def _time(path: Path) -> int:
     """0 for a missing file."""
     try:
         return path.stat().st_mtime_ns
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return 0

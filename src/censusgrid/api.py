@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import geopandas as gpd
@@ -11,7 +12,7 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from censusgrid.arguments import Arguments, as_grid
+from censusgrid.arguments import Arguments, as_grid, without_nodata
 from censusgrid.config.sources import FileOptions
 from censusgrid.config.study import Study
 from censusgrid.errors import Caution, InputError, ResultWarning
@@ -86,7 +87,7 @@ def disaggregate(
     xarray.DataArray
         Counts per cell by ``y`` and ``x``, and by ``year`` if `counts` names years. It has its CRS,
         and the name of the column, or with years "population". NaN is outside the units.
-        ``attrs["notes"]`` lists what was repaired, filled or left out.
+        ``attrs["notes"]`` is a text with a line for each thing repaired, filled or left out.
 
     Raises
     ------
@@ -116,7 +117,8 @@ def disaggregate(
         )
         outline = shapely.multipolygons(dissolved(year.polygons.shapes))
         grid.coords["outline"] = (), 0, {"wkt": outline.wkt}
-        grid.attrs |= {"method": name, "notes": notes()}
+        # Not every writer of NetCDF can store a list of texts.
+        grid.attrs |= {"method": name, "notes": "\n".join(notes())}
     return grid if isinstance(counts, Mapping) else grid.squeeze("year", drop=True)
 
 
@@ -150,8 +152,8 @@ def cross_validate(
     pandas.DataFrame
         The rows of ``accuracy.csv``, by method, year and resolution. Those whose ``protocol`` is
         ``held_out`` score the hidden counts, and ``pct_misplaced`` is the percentage of people put
-        in the wrong unit. Errors per cell are several times larger. ``attrs["notes"]`` is as for
-        `disaggregate`.
+        in the wrong unit. Errors per cell are several times larger. ``attrs["notes"]`` lists the
+        notes.
 
     Examples
     --------
@@ -164,7 +166,8 @@ def cross_validate(
     True
     """
     methods = list(method) if isinstance(method, list | tuple) else [method]
-    settings = {"validation": {"folds": folds}} | settings
+    if isinstance(validation := settings.get("validation", {}), Mapping):
+        settings["validation"] = {"folds": folds, **validation}
     with _study(units, counts, covariates, methods, **settings) as (prepared, _, notes):
         scores = [score for each in prepared.get(scoring.scores(prepared.plan)) for score in each]
         if not any(score.protocol == "held_out" for score in scores):
@@ -173,7 +176,7 @@ def cross_validate(
             scores, {}, {}, {}, prepared.plan.timeline.kinds(), prepared.study.variable.tags()
         )
         header, *rows = TABLES["accuracy"](found)
-        table = pd.DataFrame(rows, columns=header)
+        table = pd.DataFrame(rows, columns=header).fillna(float("nan")).infer_objects()
         table.attrs["notes"] = notes()
     return table
 
@@ -204,7 +207,7 @@ def transfer(
     -------
     geopandas.GeoDataFrame
         A copy of the polygons with the columns that `zonal_totals` adds: the counts, which are NaN
-        outside the units, and ``share_covered``. ``attrs["notes"]`` is as for `disaggregate`.
+        outside the units, and ``share_covered``. ``attrs["notes"]`` lists the notes.
 
     Examples
     --------
@@ -217,7 +220,8 @@ def transfer(
     """
     targets = read_features(as_vectors(polygons, "polygons"), FileOptions())
     with _study(units, counts, covariates, [method], **settings) as (prepared, (name,), notes):
-        columns, areas = {}, None
+        columns: dict[str, Any] = {}
+        areas = None
         # Making the cells proves that every count is kept.
         prepared.cells(name)
         for year, people in prepared.counts(name).items():
@@ -268,7 +272,7 @@ def regrid(
     >>> round(float(in_degrees.sum() / grid.sum()), 4)
     1.0
     """
-    source, target = as_grid(grid, "grid"), as_grid(like, "like")
+    source, target = without_nodata(as_grid(grid, "grid")), as_grid(like, "like")
     lattices = [Lattice.of(each) for each in (source, target)]
     result = xr.apply_ufunc(
         lambda cells: moved_totals(cells, *lattices),
@@ -281,7 +285,8 @@ def regrid(
     result.attrs = {key: value for key, value in source.attrs.items() if key != "resolution"}
     result = result.rio.write_crs(target.rio.crs).rio.write_transform(lattices[1].transform)
     total = float(source.sum(dtype=float))
-    if (lost := total - float(result.sum())) > 1e-6 * total:
+    # A difference of two grids has counts of both signs.
+    if abs(lost := total - float(result.sum())) > 1e-6 * float(abs(source).sum()):
         message = f"{lost:,.6g} of the total of {total:,.6g} lie outside `like`, and are left out."
         warnings.warn(message, ResultWarning, stacklevel=2)
     return result.rio.write_nodata(float("nan"))
@@ -301,7 +306,7 @@ def _study(
     **settings: Any,
 ) -> Iterator[tuple[Prepared, list[str], Callable[[], list[str]]]]:
     """With the methods' names, and a function that gives the notes and warns of the serious."""
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
+    if threads is not None and (not isinstance(threads, Integral) or threads < 1):
         raise InputError(f"`threads` must be a whole number from 1, not {threads!r}.")
     with Arguments() as arguments:
         named = [each for each in methods if isinstance(each, str)]

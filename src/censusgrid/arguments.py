@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from types import TracebackType
@@ -31,6 +31,7 @@ from censusgrid.io.vectors import as_vectors, held_in_memory, read_batches
 
 _AXES = {"lat": "y", "latitude": "y", "lon": "x", "longitude": "x"}
 _ARGUMENT_FOR = {"census": "units", "methods": "method"}
+_NODATA = "_FillValue", "missing_value", "fill_value", "nodata", "nodatavals"
 _POLYGONS = 2
 
 
@@ -54,6 +55,9 @@ class Arguments(ExitStack):
     def named(self, text: str) -> str:
         for path, name in self._names.items():
             text = text.replace(path, name)
+        # A study without years has the year 0.
+        text = re.sub(r"^In 0, (\w)", lambda found: found[1].upper(), text)
+        text = text.replace("The boundary file", "`units`")
         return re.sub(r"\bgrid\.(crs|resolution)s?\b", r"\1", text)
 
     def study(
@@ -84,7 +88,8 @@ class Arguments(ExitStack):
         }
         for key, value in settings.items():
             held = self._paths(value, key)
-            config[key] = config[key] | held if isinstance(config.get(key), dict) else held
+            merges = isinstance(config.get(key), dict) and isinstance(held, dict)
+            config[key] = config[key] | held if merges else held
         study = load_study([], config)
         check_exist(path for path in study.own_files() if path not in self._names)
         return study
@@ -124,7 +129,7 @@ class Arguments(ExitStack):
             path = self.enter_context(held_in_memory(as_vectors(features, name)))
         elif isinstance(value, xr.DataArray) and "year" in value.dims:
             return {
-                int(year): self._paths(value.sel(year=year), name) for year in value.year.values
+                _plain(year): self._paths(value.sel(year=year), name) for year in value.year.values
             }
         elif isinstance(value, xr.DataArray):
             path = self._raster(as_grid(value, name), name)
@@ -143,10 +148,11 @@ class Arguments(ExitStack):
                 f"`{name}` must hold numbers by y, x and at most one more dimension, "
                 f"not {array.dtype} by {listing(array.dims)}."
             )
-        array = array.astype(np.uint8) if array.dtype == bool else array
+        bare = without_nodata(array).transpose(..., "y", "x").drop_attrs(deep=False).drop_encoding()
+        if bare.dtype in (bool, np.float16):
+            bare = bare.astype(np.uint8 if bare.dtype == bool else np.float32)
         # Any other attribute would have to fit a GeoTIFF's bands.
-        kept = "_FillValue", "missing_value", "scale_factor", "add_offset"
-        bare = array.transpose(..., "y", "x").drop_attrs(deep=False).drop_encoding()
+        kept = "scale_factor", "add_offset"
         bare.attrs = {key: value for key, value in array.attrs.items() if key in kept}
         file = self.enter_context(MemoryFile(ext="tif"))
         bare.rio.write_crs(array.rio.crs).rio.to_raster(file.name, tiled=True)
@@ -180,7 +186,23 @@ def as_grid(given: object, argument: str) -> xr.DataArray:
         raise InputError(
             f"`{argument}` has no coordinate system. Give it one with `rio.write_crs`."
         )
+    if 1 in array.rio.shape and "GeoTransform" not in array[array.rio.grid_mapping].attrs:
+        raise InputError(
+            f"`{argument}` is one cell wide, so its cells have no size. "
+            "Give them one with `rio.write_transform`."
+        )
     return array
+
+
+def without_nodata(array: xr.DataArray) -> xr.DataArray:
+    """With NaN for the value that stands for none, by whichever attribute the array states it."""
+    bare = array.copy(deep=False)
+    stated = [each for key in _NODATA if (each := bare.attrs.pop(key, None)) is not None]
+    # A comparison keeps the attributes of the numbers that it compared.
+    if bare.dtype == bool or not stated:
+        return bare
+    values = np.hstack(stated, dtype=bare.dtype if bare.dtype.kind == "f" else None)
+    return bare.where(~bare.isin(values)).assign_attrs(bare.attrs)
 
 
 def _plain(value: Any) -> Any:
@@ -210,7 +232,7 @@ def _levels(
             if not all(isinstance(year, int | np.integer) for year in name):
                 raise InputError(f'`{argument}` needs years as its keys, as in {{2020: "people"}}.')
             return {int(year): column(each, argument) for year, each in name.items()}
-        if not isinstance(name, str | int) or str(name) not in rows:
+        if not isinstance(name := _plain(name), str | int) or str(name) not in rows:
             found = repr(name) if isinstance(name, str | int) else f"a {type(name).__name__}"
             known = listing(rows.columns.drop(rows.geometry.name), 30) or "none"
             raise InputError(f"`{argument}` must name a column of `units`, not {found}: {known}.")
@@ -252,13 +274,11 @@ def _grid_crs(asked: object, of_units: pyproj.CRS) -> str | None:
 
 def _resolutions(asked: object) -> list[int]:
     """One size nests in those of the workflow's default sizes that it can."""
-    sizes = list(asked) if isinstance(asked, Sequence) and asked != str(asked) else [asked]
-    whole = (
-        isinstance(each, int | float | np.number) and each > 0 and each % 1 == 0 for each in sizes
-    )
+    sizes = np.array(asked, object).ravel().tolist()
+    whole = (type(_plain(each)) in (int, float) and each > 0 and each % 1 == 0 for each in sizes)
     if not (sizes and all(whole)):
         raise InputError(f"`resolution` must be a whole number of metres, not {asked!r}.")
-    if isinstance(asked, Sequence):
+    if np.ndim(np.array(asked, object)):
         return list(map(int, sizes))
     finest = int(sizes[0])
     coarser = GridSettings().resolutions

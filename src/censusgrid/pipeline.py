@@ -19,6 +19,7 @@ from censusgrid.config.study import Study
 from censusgrid.core.arrays import Floats
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
+from censusgrid.errors import InputError
 from censusgrid.layout import EVERY
 from censusgrid.outputs.grids import verified_cells
 from censusgrid.plan import Plan
@@ -45,6 +46,7 @@ class Prepared:
         self.study, self._folder, self.threads = resolve(study), folder, threads
         self.plan = Plan(self.study, lambda: self.get(preparing.GRID), window_cells=window_cells)
         self._values: dict[str, Any] = {}
+        self._written: dict[str, object] = {}
         self._temporary: list[str] = []
         self._mapped: list[str] = []
 
@@ -141,16 +143,25 @@ class Prepared:
         return replace(self.plan, study=self.study.model_copy(update={"methods": self._mapped}))
 
     def _value(self, output: Output) -> Any:
-        if output.path not in self._values:
+        """Another study, or a run of the workflow, may have replaced a file in the folder."""
+        path = output.path
+        replaced = path in self._written and self._written[path] != _state(self._values[path])
+        if replaced or path not in self._values:
             self._run(output.step, self.plan)
-        return self._values[output.path]
+        return self._values[path]
 
     def _run(self, step: Step, plan: Plan) -> None:
         job = _JobInMemory(step, lambda: self.folder, self.threads, self._folder is None)
         step.run(job, **self.get(step.needs(plan)))
         for path in (each.path for each in step.outputs(plan)):
             self._values[path] = job.kept[path] if path in job.kept else self.folder / path
+            if path not in job.kept:
+                self._written[path] = _state(self._values[path])
         self._temporary += [step.output(pattern).path for pattern in step.temporary]
+
+
+def _state(path: Path) -> object:
+    return path.exists() and (path.stat().st_ino, path.stat().st_mtime_ns)
 
 
 @dataclass
@@ -207,6 +218,8 @@ def prepare(
     >>> study.write("areal")[2020][100].as_posix()
     'my_study/results/grids/areal/2020/100m.tif'
     """
+    if not isinstance(study, Study):
+        raise InputError(f"`study` must be what `load_study` gives, not {type(study).__name__}.")
     prepared = Prepared(study, Path(folder).expanduser(), threads, window_cells)
     prepared.years  # noqa: B018 (so that a mistake in the files shows now)
     return prepared

@@ -34,7 +34,8 @@ def test_the_notebook_goes_from_polygons_to_a_map_a_table_and_hexagons(tmp_path)
     assert sum("image/png" in each for each in shown) == 2
     assert any("held_out" in each.get("text/html", "") for each in shown)
     page = (REPOSITORY / "docs/notebook.md").read_text()
-    assert all(cell.source in page for cell in cells)
+    # The formatter drops a closing semicolon from the page, but not from the notebook.
+    assert all(cell.source.rstrip(";") in page for cell in cells)
 
 
 def test_the_api_reference_is_current():

@@ -46,11 +46,14 @@ def first_row(grid):
         WEIGHTS,
         WEIGHTS.sortby("y").transpose(),
         WEIGHTS.astype("int16").expand_dims(band=[1]),
+        WEIGHTS.astype("float16"),
+        WEIGHTS.where(WEIGHTS.x < X + 300, 250).astype("uint8").assign_attrs(nodata=250),
         {"kind": "count", "path": WEIGHTS},
         frame([box(0, 0, 25, 100), box(100, 0, 175, 100), box(250, 0, 350, 100)]).to_crs(4326),
     ],
-    ids=["array", "turned", "integers", "settings", "polygons"],
+    ids=["array", "turned", "integers", "halves", "nodata", "settings", "polygons"],
 )
+@pytest.mark.filterwarnings("ignore:.*had no data")
 def test_a_layer_in_any_form_shares_out_the_counts(layer, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     before = UNITS.copy()
@@ -77,10 +80,12 @@ def test_counts_keep_their_decimals_and_units_in_degrees_get_a_map_in_metres():
     assert grid.rio.crs.is_projected
 
 
-def test_a_serious_note_is_a_warning_too():
+def test_a_serious_note_is_a_warning_too_and_is_saved(tmp_path):
     with pytest.warns(cg.ResultWarning, match=r"spread by area \(wholly masked\)") as caught:
         grid = cg.disaggregate(UNITS, "people", method="areal", mask=UNITS.iloc[:1])
-    assert grid.attrs["notes"] == [str(each.message) for each in caught]
+    grid.to_netcdf(tmp_path / "grid.nc", engine="scipy")
+    saved = xr.load_dataarray(tmp_path / "grid.nc", decode_coords="all")
+    assert saved.attrs["notes"].splitlines() == [str(each.message) for each in caught]
     assert caught[0].filename == __file__
 
 
@@ -130,6 +135,15 @@ def test_regrid_shares_by_overlap_and_warns_of_what_it_loses():
         cg.regrid(grid, like=array(np.zeros((2, 2)), left=X - 100))
 
 
+def test_regrid_moves_no_nodata_and_guesses_no_cell_size():
+    grid = array([[10, -9999], [-30, -40]]).rio.write_nodata(-9999)
+    with pytest.warns(cg.ResultWarning, match="-20 of the total of -60"):
+        moved = cg.regrid(grid, like=array(np.zeros((2, 2)), left=X - 50))
+    np.testing.assert_allclose(moved, [[5, 5], [-15, -35]])
+    with pytest.raises(cg.InputError, match="one cell wide"):
+        cg.regrid(grid, like=array([[0, 0]]))
+
+
 @pytest.mark.parametrize("crs", ["EPSG:4326", "ESRI:54009"])
 def test_regrid_keeps_the_sum_in_another_projection(crs):
     grid = array(np.random.default_rng(0).gamma(0.3, 40, (30, 40)))
@@ -153,7 +167,9 @@ def test_regrid_across_180_degrees_fills_both_ends_of_a_world_raster():
         ({"counts": "peeple"}, "`counts` must name a column of `units`, not 'peeple': people"),
         ({"counts": UNITS.people}, "must name a column of `units`, not a Series"),
         ({"units": UNITS.assign(people=[5, -1])}, "-1"),
-        ({"units": UNITS.assign(people=[5, None])}, "count"),
+        ({"units": UNITS.assign(people=[5, None])}, "^No count is known for the unit 1"),
+        ({"grid": 5}, "grid: "),
+        ({"resolution": True}, "`resolution` must be a whole number of metres"),
         ({"method": "forrest"}, "there is no method 'forrest'.*dasymetric_rf"),
         ({"method": LogisticRegression()}, "classifier"),
         ({"resolution": 0.5}, "`resolution` must be a whole number of metres"),
@@ -180,6 +196,18 @@ def test_what_prepare_writes_opens_and_can_be_summed(tmp_path):
     for grid in (cg.open_grids(tmp_path / "out"), paths[2020][100]):
         assert cg.zonal_totals(grid, UNITS).population.tolist() == pytest.approx([20, 40])
     assert prepared.notes == ["areal in 2020: spread by area (wholly masked): u0, u1"]
+
+
+def test_a_prepared_study_does_not_read_what_another_left_in_its_folder(tmp_path):
+    def prepared(name, weights):
+        weights.rio.to_raster(tmp_path / name)
+        more = {"covariates": {"w": {"kind": "raster", "path": name}}, "weighted": {"by": "w"}}
+        settings = settings_of_units(tmp_path, UNITS.geometry, [20, 40], **more)
+        return cg.prepare(cg.load_study(write_config(tmp_path, settings)), tmp_path / "out")
+
+    first, _ = prepared("a.tif", WEIGHTS), prepared("b.tif", 10 - WEIGHTS)
+    first.write("weighted")
+    np.testing.assert_allclose(first_row(cg.open_grids(tmp_path / "out")), [[5, 15, 20, 20]], 1e-6)
 
 
 def test_importing_is_light_and_changes_no_global_state():

@@ -17,6 +17,7 @@ from censusgrid.census.zones import YearCounts
 from censusgrid.config.methods import method_for
 from censusgrid.config.study import Study
 from censusgrid.core.arrays import Floats
+from censusgrid.core.files import adding_to
 from censusgrid.core.store import Windowed
 from censusgrid.covariates.stack import Stack
 from censusgrid.errors import InputError
@@ -182,9 +183,8 @@ class _JobInMemory:
 
     @contextmanager
     def adding_to(self, folder: str, listed: str) -> Iterator[Path]:
-        self.path(folder).mkdir(parents=True, exist_ok=True)
-        yield self.path(folder)
-        self.keep(listed, sorted(self.path(folder).iterdir()))
+        with adding_to(self.path(folder), self.keep(listed, [])) as draft:
+            yield draft
 
 
 def prepare(

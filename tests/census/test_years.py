@@ -10,7 +10,7 @@ from builders.studies import piece_table
 from builders.towns import random_town
 from numpy.testing import assert_allclose
 
-from censusgrid.census.carry import Territory, carry
+from censusgrid.census.carry import CensusOnLand, carry
 from censusgrid.config.loading import load_study
 from censusgrid.errors import InputError
 from censusgrid.plan.timeline import resolve
@@ -142,7 +142,7 @@ def town(tmp_path_factory):
 def test_unchanged_borders_carry_every_count_even_within_one_cell(town):
     prepared = town.prepare(years=[2010], covariates={}, window_cells=20)
     year, counts = prepared.years[2010], prepared.counts("areal")[2010]
-    ground = Territory(2010, year.census, year.polygons, year.partition)
+    ground = CensusOnLand(2010, year.census, year.polygons, year.partition)
     assert_allclose(carry(ground, counts, ground).people, year.census.counts[-1], 1e-6)
 
 

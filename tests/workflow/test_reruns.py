@@ -118,13 +118,23 @@ def test_editing_a_module_reruns_the_rules_that_use_it(checkout, town, module, r
         assert rules_of(planned(checkout, town)) == rules
 
 
+def test_a_figure_is_drawn_again_if_it_is_missing_but_not_if_it_was_edited(checkout, town):
+    figure = next(checkout.glob("results/figures/*.svg"))
+    with edited(figure):
+        assert not planned(checkout, town)
+        figure.unlink()
+        assert rules_of(planned(checkout, town)) == {"write_report", "write_bundle"}
+
+
 def test_an_older_file_in_a_covariates_place_is_noticed(checkout, town):
     covariate = checkout / "results/covariates/noise/all.tif"
     values, logs = read_band(covariate), write_times(checkout / "logs")
     with rasterio.open(town.folder / "noise.tif", "r+") as raster:
         raster.write(raster.read() + 5)
     os.utime(town.folder / "noise.tif", (1e9, 1e9))
+    (own := checkout / "results/figures/mine.txt").write_text("notes")
     run(checkout, town)
+    assert own.read_text() == "notes"
 
     jobs = {name.removesuffix(".log") for name in rewritten(checkout / "logs", logs)}
     assert covariates_among(jobs) == {"covariate/noise-all"}
@@ -138,7 +148,7 @@ def test_one_years_counts_leave_the_other_years_unpooled_fit_alone(checkout, tmp
     flags = "grids", "--directory", tmp_path / "run"
     config = write_config(town.folder, town.settings)
     snakemake(checkout, *flags, "--cores", "all", "--configfile", config)
-    town.write_counts(2020)
+    town.write_counts(2020, town.streets[2020].people + 1)
     jobs = planned_jobs(snakemake(checkout, *flags, "--dry-run", "--configfile", config))
-    assert "fit/ols-all-500m-2020" in jobs
+    assert "fit/blend-all-500m-2020" in jobs
     assert not any("2010" in job for job in jobs)

@@ -19,7 +19,7 @@ from censusgrid.errors import listing
 
 
 @dataclass(frozen=True)
-class Territory:
+class CensusOnLand:
     """A census and the ground that it covers."""
 
     year: int
@@ -32,7 +32,9 @@ class Territory:
         return f"{tier.name} {listing((tier.ids[unit] for unit in units), 5)}"
 
 
-def carry(source: Territory, counts: Windowed, target: Territory, threads: int = 1) -> OnUnits:
+def carry(
+    source: CensusOnLand, counts: Windowed, target: CensusOnLand, threads: int = 1
+) -> OnUnits:
     """`counts` are those of the source's finest pieces."""
     overlay, old, new = _overlay(source.polygons, target.polygons)
     moved, mapped = _people_in_overlaps(source, counts, target, overlay, (old, new), threads)
@@ -86,9 +88,9 @@ def _overlay(old: Polygons, new: Polygons) -> tuple[Polygons, Ints, Ints]:
 
 
 def _people_in_overlaps(
-    source: Territory,
+    source: CensusOnLand,
     counts: Windowed,
-    target: Territory,
+    target: CensusOnLand,
     overlay: Polygons,
     units: tuple[Ints, Ints],
     threads: int,

@@ -5,6 +5,7 @@ import glob
 import os
 import pickle
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,17 @@ def replacing(path: str | Path) -> Iterator[Path]:
     with scratch_beside(path, "draft") as draft:
         yield draft
         put_in_place(draft, path)
+
+
+@contextmanager
+def adding_to(folder: Path, added: list[Path]) -> Iterator[Path]:
+    """An empty draft whose files join the folder, and `added`, once the block has succeeded."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder.parent) as draft:
+        yield Path(draft)
+        for file in sorted(Path(draft).iterdir()):
+            put_in_place(file, folder / file.name)
+            added.append(folder / file.name)
 
 
 def put_in_place(draft: Path, path: str | Path) -> None:

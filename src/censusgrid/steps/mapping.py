@@ -79,9 +79,9 @@ class Interpolate(Step):
 
         (other, base), carried = censuses, None
         if mapped:
-            from censusgrid.census.carry import Territory, carry
+            from censusgrid.census.carry import CensusOnLand, carry
 
-            source, target = (Territory(*each) for each in places)
+            source, target = (CensusOnLand(*each) for each in places)
             carried = carry(source, mapped, target, job.threads)
         counts = interpolate(estimate.base_weight, estimate.origin, base, other, carried)
         counts = job.keep(layout.CENSUS, counts)

@@ -6,7 +6,6 @@ import os
 import resource
 import signal
 import sys
-import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from censusgrid import layout
-from censusgrid.core.files import DRAFT_PREFIX, load, put_in_place, save
+from censusgrid.core.files import adding_to, load, save
 from censusgrid.core.grid import Grid
 from censusgrid.errors import NO_SPACE, BrokenPromiseError, InputError, lacks_space, listing
 from censusgrid.steps.graph import OwnFile, files_in, resolved
@@ -101,12 +100,9 @@ class _JobOnDisk:
     @contextmanager
     def adding_to(self, folder: str, listed: str) -> Iterator[Path]:
         # Snakemake would empty a folder that it knew as an output.
-        (target := self.path(folder)).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as draft:
-            yield Path(draft)
-            files = [target / name for name in sorted(each.name for each in Path(draft).iterdir())]
-            for file in files:
-                put_in_place(Path(draft, file.name), file)
+        files: list[Path] = []
+        with adding_to(self.path(folder), files) as draft:
+            yield draft
         self.added += [file.relative_to(self.work.folder).as_posix() for file in files]
         self.keep(listed, files)
 

@@ -64,10 +64,11 @@ class Receipts:
         if receipt is None or list(receipt.outputs) != work.outputs:
             return False
         kept = (files for path, files in receipt.outputs.items() if (self.folder / path).exists())
-        return receipt.made_from == self.made_from(work) and all(
-            self.checksum(self.folder / path) == checksum
-            for files in (*kept, receipt.added)
-            for path, checksum in files.items()
+        return (
+            receipt.made_from == self.made_from(work)
+            and all(self.checksum(self.folder / p) == c for each in kept for p, c in each.items())
+            # A figure that the user has touched up is no reason to draw it again.
+            and all((self.folder / path).exists() for path in receipt.added)
         )
 
     def made_from(self, work: Work) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.accuracy.places import publish_places
 from benchmarks.bench import Bench, markdown, publish, published, run_product, timed
 from benchmarks.yardsticks import ARTICLE_BANDWIDTH, FOREST_BANDWIDTH, Peers
 from censusgrid.census.boundaries import read_rows
@@ -118,6 +119,8 @@ def main() -> None:
     names = options.only or [name for name in TITLES if name != ARTICLE or bench.rscript]
     if ARTICLE in names and not bench.rscript:
         parser.error(f"{ARTICLE} needs --rscript")
+    if "blend" in names:
+        publish_places(bench)
     cells: dict[str, dict[str, str]] = {name: {} for name in names}
     for case in dict.fromkeys(column.case for column in COLUMNS):
         for name, measured in measure(bench, case, names).items():

@@ -3,11 +3,19 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from censusgrid.core.arrays import Bools, Floats, Ints, ratio, sum_by, systematic
+from censusgrid.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    interpolation_matrix,
+    ratio,
+    sum_by,
+    systematic,
+)
 from censusgrid.core.grid import Frame
 from censusgrid.core.threads import in_order
 from censusgrid.covariates.stack import Layer, Stack
@@ -21,6 +29,7 @@ _AROUND_METRES, _AROUND_CELLS = 250, (2.5, 5)
 _MIN_TALLY_CELLS, _MAX_CELLS = 0.5, 12
 _TRUNCATE = 3
 _BAND = 48
+_KNOT_SIGMAS = 0.7
 
 
 def blur_cells(layer: Layer, cell_size: float) -> float:
@@ -66,7 +75,8 @@ def read_blurred(
         reach = max(math.ceil(_TRUNCATE * sigma), margin) if sigma else 0
         rows, columns = (slice(halo - reach, halo + size + reach) for size in frame.shape)
         near = values[rows, columns]
-        return (_blur(near, sigma, reach) if reach else near).take(cells)
+        blur = _wide_blur if sigma > _MAX_CELLS else _blur
+        return (blur(near, sigma, reach) if reach else near).take(cells)
 
     @cache
     def inside_share(sigma: float) -> Floats | float:
@@ -76,8 +86,8 @@ def read_blurred(
         values = np.where(outside, 0, prepare(index, layer))
         if values.any():
             sigmas = widths[:, index].tolist()
-            found = {sigma: blurred(values, sigma) / inside_share(sigma) for sigma in set(sigmas)}
-            features[:, index] = [found[sigma] for sigma in sigmas]
+            for row, sigma in zip(features[:, index], sigmas, strict=True):
+                np.divide(blurred(values, sigma), inside_share(sigma), out=row)
     return features
 
 
@@ -95,6 +105,23 @@ def _blur(values: Floats, sigma: float, halo: int) -> Floats:
             np.matmul(part.T, band[:rows, : len(part)].T, out=result[:, start : start + rows])
         values = result
     return values
+
+
+def _wide_blur(values: Floats, sigma: float, halo: int) -> Floats:
+    """Drops the halo. It varies slowly, so it is worked out at a few knots and interpolated."""
+    (down, to_rows), (across, to_columns) = (_knots(size, sigma, halo) for size in values.shape)
+    return to_rows @ (down @ values @ across.T) @ to_columns.T
+
+
+@lru_cache(8)
+def _knots(size: int, sigma: float, halo: int) -> tuple[Floats, Floats]:
+    """The matrices that blur a padded line of cells to knots, and that interpolate between them."""
+    cells = np.arange(halo, size - halo)
+    knots = np.linspace(cells[0], cells[-1], math.ceil(len(cells) / (_KNOT_SIGMAS * sigma)) + 1)
+    offsets = np.arange(size) - knots[:, None]
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= halo)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights.astype(np.float32), interpolation_matrix(knots, cells).astype(np.float32)
 
 
 @dataclass(frozen=True)

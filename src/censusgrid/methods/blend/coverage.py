@@ -18,7 +18,7 @@ _NOTABLE = 0.03
 # A raster that states its zeros may count only some kinds of home, and is believed for longer.
 _NOTABLE_DESPITE_ZEROS = 0.2
 _MOSTLY_MISSING = 0.15
-_USUAL_QUANTILE, _HIGH_QUANTILE, _MARGIN = 0.6, 0.85, 1.5
+_USUAL_QUANTILE, _HIGH_QUANTILE, _MARGIN = 0.6, 0.85, 0.7
 _SLOPES = 0, 0.25, 0.5, 0.75, 1
 _MOST_MODELS = 4
 

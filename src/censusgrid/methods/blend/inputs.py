@@ -1,7 +1,7 @@
 """What `blend` reads from the layers: each one in a cell, around it, and in its district."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,12 +14,12 @@ from censusgrid.methods.networks import share_spread
 
 SCALES = 3
 """A layer's value in the cell, around it, and in its district."""
-_DISTRICT_CELLS = 12
+_DISTRICT_CELLS = 12.5
 _FLOOR_QUANTILE = 0.005
 _TAIL_EXPONENT, _LEAST_HEADROOM = 1.25, 1.5
 # So far above its ceiling, a value is taken for a fault rather than for a peak.
 _FAULT = 3
-_INPUT_QUANTILE = 0.998
+_INPUT_QUANTILE, _QUANTILE_CELLS = 0.998, 30_000
 
 
 def quantile(values: Floats, weight: Floats, share: float) -> float:
@@ -58,13 +58,26 @@ class Reader:
         widths = np.stack(
             np.broadcast_arrays(own, around_cells(own, frame.size), _DISTRICT_CELLS, 0)
         )
-        return read_blurred(covariates, self.names, frame, cells, widths, self._amounts)
+        return read_blurred(covariates, self.names, *_cropped(frame, cells), widths, self._amounts)
 
     def _amounts(self, index: int, values: Floats) -> Floats:
         amounts, ceiling = np.fmax(values - self.floor[index], 0), self.ceiling[index]
         peaks = amounts > ceiling
         amounts[peaks] = ceiling * np.minimum(_FAULT * ceiling / amounts[peaks], 1) ** 2
         return amounts
+
+
+def _cropped(frame: Frame, cells: Ints) -> tuple[Frame, Ints]:
+    """The least frame that holds the cells, and their places in it."""
+    if not len(cells):
+        return frame, cells
+    row, column = np.divmod(cells, frame.columns)
+    top, left = int(row.min()), int(column.min())
+    rows, columns = int(row.max()) + 1 - top, int(column.max()) + 1 - left
+    corner = {"left": frame.left + left * frame.size, "top": frame.top - top * frame.size}
+    return replace(frame, rows=rows, columns=columns, **corner), (
+        row - top
+    ) * columns + column - left
 
 
 @dataclass(frozen=True)
@@ -113,7 +126,8 @@ class Scaler:
         levels = np.where(shares[:, None], features[:SCALES], np.sqrt(features[:SCALES]))
         highest = np.full((len(layers), 1), np.inf, np.float32)
         for index in np.flatnonzero(~shares & levels[0].any(axis=1)):
-            present = levels[0, index] > 0
+            present = np.flatnonzero(levels[0, index])
+            present = present[:: len(present) // _QUANTILE_CELLS + 1]
             highest[index] = quantile(levels[0, index, present], weight[present], _INPUT_QUANTILE)
         np.minimum(levels, highest, out=levels)
         centre = (levels @ weight)[..., None]

@@ -14,11 +14,12 @@ from censusgrid.methods.blend.sample import Sample, in_patches
 from censusgrid.methods.networks import Networks, descend
 
 # What is around a cell is held back more than what is in it.
-_DECAY_BY_SCALE = 1, 2.5, 1.5
+_DECAY_BY_SCALE = 1, 2, 1.2
 
-_UNITS, _SCHEDULE = 12, (60, 0.05)
-_NETWORK_DECAY, _NETWORK_SHARPENING = 0.012, 0.16
-_NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 160, 7000, (40, 400)
+_UNITS, _SCHEDULE = 12, (80, 0.045)
+_NETWORK_DECAY, _NETWORK_SHARPENING = 0.009, 0.15
+_NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 208, 7000, (40, 400)
+_WEAK_TO_STRONG, _FIRMER, _SOFTER = (0.4, 0.65), 3, 0.2
 _FOLDS = 6
 
 _PRODUCT_CELLS, _PRODUCT_CELLS_PER_ZONE = 14_000, (30, 600)
@@ -33,6 +34,7 @@ _TRUE_ZEROS = 0.03
 _DECISIVENESS = 14
 _MIDDLING_SKILL = 0.6
 _LEAST_ERROR = 0.005
+_NEGLIGIBLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Recipe:
 
 RECIPES = {
     "proportional": Recipe("best", 0.05, 0.06, -3, 0),
-    "additive": Recipe("all", 0.01, 0.2, -2.3, -4),
+    "additive": Recipe("all", 0.01, 0.2, -2.3, -6),
     "cautious": Recipe("none", 0.025, 0.06, -2.6, -12),
 }
 
@@ -130,7 +132,10 @@ def fit_candidates(
         return Candidate(*zip(*fits, strict=True))
 
     products = dict(zip(RECIPES, in_order(of_recipe, [*RECIPES.values()], threads), strict=True))
-    ensemble = _fit_ensemble(samples, products["additive"], networks, sharpening, seed, threads)
+    # Weak layers get softer networks, which are held back harder.
+    caution = float(np.interp(judge(samples, list(products.values()))[1], _WEAK_TO_STRONG, [1, 0]))
+    priors = _NETWORK_DECAY * _FIRMER**caution, _NETWORK_SHARPENING * sharpening * _SOFTER**caution
+    ensemble = _fit_ensemble(samples, products["additive"], networks, priors, seed, threads)
     return {"networks": ensemble, **products}
 
 
@@ -198,27 +203,29 @@ def _fit_ensemble(
     samples: Sequence[Sample],
     pilot: Candidate,
     networks: int,
-    sharpening: float,
+    priors: tuple[float, float],
     seed: int,
     threads: int,
 ) -> Candidate:
-    """Each network learns one year, less a fold of its zones. `pilot` is any fair guess."""
-    streams = np.random.default_rng(seed).spawn(networks)
+    """Each network learns one year, less a fold of its zones. `pilot` is any fair guess.
+
+    `priors` are the decay of the weights and the sharpening.
+    """
+    streams, (decay, sharpening) = np.random.default_rng(seed).spawn(networks), priors
     piloted = [each.log_ratios(pilot.density(each.inputs)) for each in samples]
 
     def train(member: int) -> tuple[Networks, int, Bools, Floats]:
         (turn, year), random = divmod(member, len(samples)), streams[member]
         sample = samples[year]
-        hidden = np.arange(len(sample.target)) % _FOLDS == turn % min(_FOLDS, len(sample.target))
-        shown = ~hidden if np.count_nonzero(sample.target[~hidden]) > 1 else np.ones_like(hidden)
-        zones = in_patches(sample.centres, shown, _NETWORK_ZONES, random)
+        own = in_patches(sample.centres, np.ones(len(sample.target), bool), _NETWORK_ZONES, random)
+        hidden = own & (np.cumsum(own) % _FOLDS == (turn % min(_FOLDS, own.sum()) + 1) % _FOLDS)
+        zones = own & ~hidden if np.count_nonzero(sample.target[own & ~hidden]) > 1 else own
         per_zone = np.clip(_NETWORK_CELLS / zones.sum(), *_NETWORK_CELLS_PER_ZONE)
         thin = sample.thinned(zones, per_zone, random)
         thin = thin.matched(pilot.density(thin.inputs), piloted[year][zones])
-        rows, decay = thin.inputs.rows, np.repeat(_DECAY_BY_SCALE, len(thin.inputs.amounts))
-        strength = _NETWORK_SHARPENING * sharpening
+        rows, by_row = thin.inputs.rows, np.repeat(_DECAY_BY_SCALE, len(thin.inputs.amounts))
         layers = descend(
-            rows, thin, decay, strength, _SCHEDULE, random, _UNITS, _NETWORK_DECAY, smooth=True
+            rows, thin, by_row, sharpening, _SCHEDULE, random, _UNITS, decay, smooth=True
         )
         network = Networks(*(each[None] for each in layers))
         unseen = sample.thinned(hidden, len(sample.share), random)
@@ -254,4 +261,6 @@ def weigh(errors: Floats, skill: float) -> Floats:
     above = skill - _MIDDLING_SKILL
     favours = [0, *(each.favour + each.favour_by_skill * above for each in RECIPES.values())]
     weights = np.exp(favours) * (errors.min() / errors) ** _DECISIVENESS
+    # One that would hardly show is not worth the time of predicting it.
+    weights = (weights / weights.sum() - _NEGLIGIBLE).clip(0)
     return weights / weights.sum()

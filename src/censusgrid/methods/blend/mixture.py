@@ -42,23 +42,29 @@ class Mixture:
     candidates: Mapping[str, Candidate]
     weights: Floats
 
-    def density(self, features: Floats) -> Floats:
-        density = np.empty(features.shape[-1], np.float32)
+    def density(self, features: Floats, cells: Ints) -> Floats:
+        """In blocks that fit the processor's cache."""
+        density = np.empty(len(cells), np.float32)
         for start in range(0, len(density), _BLOCK_CELLS):
             block = slice(start, start + _BLOCK_CELLS)
-            inputs = self.scaler.apply(features[..., block]).weighted(self.relevance)
+            inputs = self.scaler.apply(features.take(cells[block], axis=-1)).weighted(
+                self.relevance
+            )
             density[block] = self.of_inputs(inputs)
         return density
 
     def of_inputs(self, inputs: Inputs) -> Floats:
-        return self.weights @ [each.density(inputs) for each in self.candidates.values()]
+        weighted = zip(self.weights.tolist(), self.candidates.values(), strict=True)
+        return np.sum(
+            [weight * each.density(inputs) for weight, each in weighted if weight], axis=0
+        )
 
 
 class Even:
     """With nothing to learn from, the field alone shapes the map."""
 
-    def density(self, features: Floats) -> Floats:
-        return np.ones(features.shape[-1], np.float32)
+    def density(self, features: Floats, cells: Ints) -> Floats:
+        return np.ones(len(cells), np.float32)
 
 
 @dataclass(frozen=True)
@@ -76,8 +82,8 @@ class BlendModel:
         shares = self.coverage.shares(list(self.mixtures), blocks)
         unkriged, density = np.zeros((2, len(blocks)), np.float32)
         for share, (mixture, field) in zip(shares, self.mixtures.values(), strict=True):
-            used = slice(None) if share.all() else np.flatnonzero(share)
-            part = mixture.density(features[..., used]) * share[used] * field.level
+            used = np.flatnonzero(share * pieces.habitable)
+            part = mixture.density(features, used) * share[used] * field.level
             unkriged[used] += part
             density[used] += part * field.factor(pieces)[used]
         return {"density": density, "unkriged": unkriged}
@@ -211,7 +217,8 @@ def _fit_field(
     for year in years:
         if np.array_equal(year.centres, last.centres):
             drawn, own_say = year.drawn, year.say(lacking)
-            people = mixture.density(drawn.features) * drawn.share * year.area[drawn.zone]
+            density = mixture.density(drawn.features, np.arange(len(drawn.zone)))
+            people = density * drawn.share * year.area[drawn.zone]
             count += own_say * year.count
             predicted += own_say * sum_by(drawn.zone, people, len(count))
             say = np.maximum(say, own_say)
@@ -255,7 +262,8 @@ def _importance(task: Task, mixture: Mixture, year: LearnedYear, zones: Bools) -
     features, zone = drawn.features.take(cells, axis=-1), drawn.zone[cells]
 
     def people(rows: Floats) -> Floats:
-        weight = mixture.density(rows.T.reshape(features.shape)) * drawn.share[cells]
+        inputs = mixture.scaler.apply(rows.T.reshape(features.shape)).weighted(mixture.relevance)
+        weight = mixture.of_inputs(inputs) * drawn.share[cells]
         return ratio(weight * year.count[zone], sum_by(zone, weight)[zone])
 
     def moved(rows: Floats) -> float:

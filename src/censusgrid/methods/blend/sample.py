@@ -68,7 +68,7 @@ class Survey:
         partition, zones = evidence.partition, evidence.known_counts.training
         area, blocks = zones.sums(partition.unit_habitable), Blocks(partition.grid.extent())
         per_area = ratio(np.array(_SURVEY_CELLS / len(zones)), area)
-        least = np.array([evidence.covariates.layers[name].minimum for name in names])[:, None]
+        least = np.array([evidence.covariates.layers[name].minimum for name in names])
 
         def of_window(window: int) -> tuple[Floats, Floats, Floats, Ints, Ints]:
             pieces, random = partition.pieces(window), np.random.default_rng([seed, window])
@@ -77,7 +77,7 @@ class Survey:
             values = values.reshape(len(names), pieces.frame.cells).take(pieces.cell, axis=1)
             chance = pieces.habitable * per_area[zone]
             drawn, stands_for = systematic(np.arange(len(zone)), chance, random)
-            sums = sum_by(zone, ((values - least) * pieces.habitable).T, len(zones))
+            sums = sum_by(zone, (values * pieces.habitable).T, len(zones))
             block = blocks.of(pieces.frame).take(pieces.cell)
             return values[:, drawn], chance[drawn] * stands_for, sums, block, zone
 
@@ -90,7 +90,8 @@ class Survey:
             weights.append(weight)
             totals += sums
             zone_of_block[block] = zone
-        return cls(np.hstack(samples), np.hstack(weights), ratio(totals.T, area), zone_of_block)
+        means = (ratio(totals.T, area) - least[:, None]).clip(0)
+        return cls(np.hstack(samples), np.hstack(weights), means, zone_of_block)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def loss(objective, density, sharpening):
     relative = density / mean[:, None]
     contrast = 4 * (relative - np.log1p(relative))
     spikes = (4 + relative) * np.log1p(relative / 4) - relative
-    prior = (share * (contrast - 1.8 * spikes)).sum(axis=1)
+    prior = (share * (contrast - 1.7 * spikes)).sum(axis=1)
     return np.average(np.hypot(error, 0.23) - sharpening * prior, weights=objective.weight)
 
 

@@ -16,9 +16,9 @@ from censusgrid.methods.networks import Networks, descend
 # What is around a cell is held back more than what is in it.
 _DECAY_BY_SCALE = 1, 2, 1.2
 
-_UNITS, _SCHEDULE = 12, (80, 0.045)
-_NETWORK_DECAY, _NETWORK_SHARPENING = 0.009, 0.15
-_NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 208, 7000, (40, 400)
+_UNITS, _SCHEDULE = 12, (55, 0.058)
+_NETWORK_DECAY, _NETWORK_SHARPENING = 0.007, 0.13
+_NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 208, 13_000, (40, 700)
 _WEAK_TO_STRONG, _FIRMER, _SOFTER = (0.4, 0.65), 3, 0.2
 _FOLDS = 6
 
@@ -31,7 +31,7 @@ _OTHER_BASE, _BARE_LAND, _EMPTY_LAND = -1, -2, -14
 # A layer that rests on its floor in this share of the land tells where there is nothing.
 _TRUE_ZEROS = 0.03
 
-_DECISIVENESS = 14
+_DECISIVENESS = 12
 _MIDDLING_SKILL = 0.6
 _LEAST_ERROR = 0.005
 _NEGLIGIBLE = 0.02
@@ -55,7 +55,7 @@ class Recipe:
 
 
 RECIPES = {
-    "proportional": Recipe("best", 0.05, 0.06, -3, 0),
+    "proportional": Recipe("best", 0.05, 0.06, -3.6, 4),
     "additive": Recipe("all", 0.01, 0.2, -2.3, -6),
     "cautious": Recipe("none", 0.025, 0.06, -2.6, -12),
 }
@@ -216,8 +216,9 @@ def _fit_ensemble(
 
     def train(member: int) -> tuple[Networks, int, Bools, Floats]:
         (turn, year), random = divmod(member, len(samples)), streams[member]
-        sample = samples[year]
-        own = in_patches(sample.centres, np.ones(len(sample.target), bool), _NETWORK_ZONES, random)
+        # The seed draws the cells. A network's zones and first weights are a fixed design.
+        sample, design = samples[year], np.random.default_rng(member)
+        own = in_patches(sample.centres, np.ones(len(sample.target), bool), _NETWORK_ZONES, design)
         hidden = own & (np.cumsum(own) % _FOLDS == (turn % min(_FOLDS, own.sum()) + 1) % _FOLDS)
         zones = own & ~hidden if np.count_nonzero(sample.target[own & ~hidden]) > 1 else own
         per_zone = np.clip(_NETWORK_CELLS / zones.sum(), *_NETWORK_CELLS_PER_ZONE)
@@ -225,7 +226,7 @@ def _fit_ensemble(
         thin = thin.matched(pilot.density(thin.inputs), piloted[year][zones])
         rows, by_row = thin.inputs.rows, np.repeat(_DECAY_BY_SCALE, len(thin.inputs.amounts))
         layers = descend(
-            rows, thin, by_row, sharpening, _SCHEDULE, random, _UNITS, decay, smooth=True
+            rows, thin, by_row, sharpening, _SCHEDULE, design, _UNITS, decay, smooth=True
         )
         network = Networks(*(each[None] for each in layers))
         unseen = sample.thinned(hidden, len(sample.share), random)

@@ -168,7 +168,7 @@ def _gather(
         partition, known = evidence.partition, evidence.known_counts
         area = known.training.sums(partition.unit_habitable)
         centres = known.zone_centres(partition.unit_area)
-        learned = in_patches(centres, area > 0, _LEARNED_ZONES, np.random.default_rng(seed))
+        learned = in_patches(centres, area > 0, _LEARNED_ZONES, np.random.default_rng(0))
         drawn = draw(evidence, surveys[year], reader, learned, seed, threads)
         blocks, count = Blocks(partition.grid.extent()).at(*drawn.places), known.training.count
         years.append(LearnedYear(drawn, blocks, coverages[year], count, area, centres, learned))

@@ -37,7 +37,7 @@ def loss(objective, density, sharpening):
     relative = density / mean[:, None]
     contrast = 4 * (relative - np.log1p(relative))
     spikes = (4 + relative) * np.log1p(relative / 4) - relative
-    prior = (share * (contrast - 1.7 * spikes)).sum(axis=1)
+    prior = (share * (contrast - 1.8 * spikes)).sum(axis=1)
     return np.average(np.hypot(error, 0.23) - sharpening * prior, weights=objective.weight)
 
 
@@ -231,8 +231,12 @@ def test_the_zero_of_a_layer_does_not_shape_the_map(tmp_path, usual):
     assert misplaced(mapped(tmp_path, TRUTH, {"homes": noisy(0.5, 1) + 500}), usual) < 1e-3
 
 
-def test_two_seeds_give_nearly_the_same_map(tmp_path, usual):
-    assert 0 < misplaced(mapped(tmp_path, TRUTH, {"homes": noisy(0.5, 1)}, seed=1), usual) < 0.02
+def test_two_seeds_give_nearly_the_same_map(tmp_path):
+    """The town has more cells than a member learns from."""
+    truth = settled((160, 160))
+    counts, layers = unit_sums(truth, 20), {"homes": truth * np.exp(0.5 * field(truth.shape, 1))}
+    grids = (grid_of(chessboard(tmp_path, counts, 20, layers, seed=seed)) for seed in (0, 1))
+    assert 0 < misplaced(*grids) < 0.02
 
 
 def test_one_more_person_changes_the_map_by_a_few(tmp_path, usual):

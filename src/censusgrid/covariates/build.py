@@ -126,8 +126,9 @@ class _Statistics:
         mean = self.sum / self.cells
         variance = (self.squares / self.cells - mean**2).clip(0) * (self.maximum > self.minimum)
         columns = [mean, np.sqrt(variance), self.minimum, self.maximum, self.nonzero / self.cells]
+        columns.append(np.full(len(names), gap_share))
         return [
-            Layer(name, renderer.nature, renderer.source_metres, *figures, gap_share=gap_share)
+            Layer(name, renderer.nature, renderer.source_metres, *figures)
             for name, figures in zip(names, np.transpose(columns).tolist(), strict=True)
         ]
 

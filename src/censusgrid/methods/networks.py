@@ -14,7 +14,7 @@ from censusgrid.covariates.stack import Layer
 _BLOCK_CELLS = 512
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.98
 _COOLING_SHARE = 0.4
-_BEND, _FAINT_SLOPE = 0.4, 5e-3
+_BEND, _FAINT_SLOPE = 0.4, 2.5e-3
 # The spread of a share that varies freely.
 _TYPICAL_SHARE_SPREAD = 0.35
 Spread = TypeVar("Spread", float, Floats)

@@ -122,7 +122,11 @@ def score_on_grid(name: str, now: Referenced, before: Referenced | None = None) 
     A cell that one of the grids lacks is left out for all.
     """
     grid, source = now.partition.grid, listing(now.spec.files())
-    years = [(each, open_scenes(each.spec, grid.extent())) for each in filter(None, [now, before])]
+    years = [
+        (each, open_scenes(each.spec, grid.extent()))
+        for each in (now, before)
+        if each and each.spec.kind == "grid"
+    ]
     pixel = max(scenes[0].pixel_metres(grid.extent()) for _, scenes in years)
     sizes = [size for size in grid.resolutions if size > 0.9 * pixel]
     if not sizes:
@@ -145,7 +149,7 @@ def score_on_grid(name: str, now: Referenced, before: Referenced | None = None) 
                 for method, paths in each.grids.items()
             }
             known &= np.isfinite(list(cells.values())).all(axis=0)
-            layers.append(np.where(known, [truth, *map(cells.get, methods)], np.nan))
+            layers.append(np.where(known, [truth, *(cells[name] for name in methods)], np.nan))
         scored = layers[0] - layers[1] if before else layers[0]
         for size in sizes:
             factor = size // sizes[-1]

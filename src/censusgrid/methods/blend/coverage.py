@@ -68,7 +68,7 @@ def _patchy(evidence: Evidence, survey: Survey, layers: Sequence[Layer]) -> dict
     people = ratio(zones.count, np.bincount(zone, minlength=len(zones)))[zone]
     covariates = np.array([covariate_of(layer.name) for layer in layers])
     for name in dict.fromkeys(covariates.tolist()):
-        own = np.flatnonzero(covariates == name)
+        own = np.flatnonzero(covariates == name).tolist()
         first, trust, notable = layers[own[0]], np.ones(len(inside), np.float32), _NOTABLE
         if (gaps := evidence.covariates.gaps(first.name)) is not None:
             trust[gaps] = 0
@@ -99,15 +99,15 @@ class Coverage:
         found = {year: _patchy(years[year], surveys[year], layers[year]) for year in years}
         position = {covariate_of(name): at for at, name in enumerate(names)}
 
-        def of_year(year: int) -> Self:
+        def of_year(year: int) -> dict[str, Floats]:
             trust = {}
             for name, at in position.items():
                 alike = [found[other] for other in years if layers[other][at] == layers[year][at]]
                 if maps := [each[name] for each in alike if name in each]:
                     trust[name] = np.mean(maps, axis=0)
-            return cls(trust)
+            return trust
 
-        return {year: of_year(year) for year in years}
+        return {year: cls(of_year(year)) for year in years}
 
     def presence(self, lacking: Lacking, blocks: Ints) -> Floats:
         """How far all the other covariates are there."""
@@ -116,7 +116,8 @@ class Coverage:
 
     def shares(self, models: Sequence[Lacking], blocks: Ints) -> list[Floats]:
         """Per model and block. Each takes what it can of what those before it have left."""
-        shares, left = [], np.ones(len(blocks), np.float32)
+        shares: list[Floats] = []
+        left: Floats = np.ones(len(blocks), np.float32)
         for lacking in models:
             shares.append(left * self.presence(lacking, blocks))
             left = left - shares[-1]

@@ -74,10 +74,9 @@ def _cropped(frame: Frame, cells: Ints) -> tuple[Frame, Ints]:
     row, column = np.divmod(cells, frame.columns)
     top, left = int(row.min()), int(column.min())
     rows, columns = int(row.max()) + 1 - top, int(column.max()) + 1 - left
-    corner = {"left": frame.left + left * frame.size, "top": frame.top - top * frame.size}
-    return replace(frame, rows=rows, columns=columns, **corner), (
-        row - top
-    ) * columns + column - left
+    x, y = frame.left + left * frame.size, frame.top - top * frame.size
+    cropped = replace(frame, left=x, top=y, rows=rows, columns=columns)
+    return cropped, (row - top) * columns + column - left
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from censusgrid.methods.blend.sample import Sample, in_patches
 from censusgrid.methods.networks import Networks, descend
 
 # What is around a cell is held back more than what is in it.
-_DECAY_BY_SCALE = 1, 2, 1.2
+_DECAY_BY_SCALE = 1, 2.5, 1.5
 
-_UNITS, _SCHEDULE = 12, (55, 0.058)
-_NETWORK_DECAY, _NETWORK_SHARPENING = 0.007, 0.13
+_UNITS, _SCHEDULE = 12, (60, 0.05)
+_NETWORK_DECAY, _NETWORK_SHARPENING = 0.012, 0.16
 _NETWORK_ZONES, _NETWORK_CELLS, _NETWORK_CELLS_PER_ZONE = 208, 13_000, (40, 700)
 _WEAK_TO_STRONG, _FIRMER, _SOFTER = (0.4, 0.65), 3, 0.2
 _FOLDS = 6
@@ -56,7 +56,7 @@ class Recipe:
 
 RECIPES = {
     "proportional": Recipe("best", 0.05, 0.06, -3.6, 4),
-    "additive": Recipe("all", 0.01, 0.2, -2.3, -6),
+    "additive": Recipe("all", 0.01, 0.2, -1.9, -5),
     "cautious": Recipe("none", 0.025, 0.06, -2.6, -12),
 }
 

@@ -189,7 +189,7 @@ def _fit_mixture(
     if not relevant.any():
         return Even(), []
     samples = [each.weighted(relevant) for each in samples]
-    natures = [layers[at].nature for at in np.flatnonzero(relevant)]
+    natures = [layer.nature for layer, used in zip(layers, relevant, strict=True) if used]
     candidates = fit_candidates(
         samples, natures, task.settings.members, task.resolution, task.seed, task.threads
     )

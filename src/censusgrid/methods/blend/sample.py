@@ -28,9 +28,9 @@ _SHARED_ERROR = 0.6
 _WEIGHT_EXPONENT = 0.35
 _HUBER = 0.23
 # Far below this part of the mean count, all zones are as good as empty.
-_EMPTY = 0.04
+_EMPTY = 0.07
 # Without this term, or with a much stronger prior, a zone's people collapse onto a few cells.
-_SPIKE_PENALTY = 1.7
+_SPIKE_PENALTY = 1.8
 
 
 def nearest(points: Floats, others: Floats, count: int) -> Ints:

@@ -1,6 +1,5 @@
 """Fit one `blend` for all years of a study, and apply it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -193,15 +192,11 @@ def _fit_mixture(
     candidates = fit_candidates(
         samples, natures, task.settings.members, task.resolution, task.seed, task.threads
     )
-    errors, skill = judge(samples, list(candidates.values()))
-    weights = weigh(errors, skill)
+    weights = weigh(*judge(samples, list(candidates.values())))
     if lacking and not any(layer.source_metres for layer in layers):
         # Where nobody has drawn the buildings, the other vectors are likely to be thin as well.
         cautious = np.array(list(candidates)) == "cautious"
         weights += _CAUTION_WHERE_UNMAPPED * (cautious - weights)
-    for name, error, weight in zip(candidates, errors, weights, strict=True):
-        label = f"{name}, without {' and '.join(sorted(lacking))}" if lacking else name
-        logging.getLogger(__name__).info("%s: error %.3f, weight %.2f", label, error, weight)
     return Mixture(scaler, relevant, candidates, weights), samples
 
 

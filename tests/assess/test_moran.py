@@ -83,4 +83,4 @@ def test_what_known_streets_leave_of_a_district_goes_by_its_id(tmp_path):
         if not members.known.all():
             expected["district", name, members.known.any()] = members.people[~members.known].sum()
     assert any(remainder for _, _, remainder in expected)
-    assert dict(zip(places.names, places.count, strict=True)) == expected
+    assert dict(zip(places.ids, places.count, strict=True)) == expected

@@ -108,7 +108,7 @@ def test_the_checksums_cover_every_other_member(archive):
 def test_it_holds_no_input_stale_result_local_path_or_secret(root, town, server, archive):
     files = members(archive)
     assert not [name for name in files if "1990" in name or "mine" in name]
-    assert b"'Total' in row 6" in files["tables/notes.csv"]
+    assert b"districts_2020.csv, row 6" in files["tables/notes.csv"]
     inputs = {path.read_bytes() for path in town.folder.iterdir()}
     assert not inputs & set(files.values())
     for private in (root.name, "home of ada", SECRET, server.root.removeprefix("http://")):
@@ -159,12 +159,12 @@ def test_a_map_goes_in_once_all_that_it_shows_is_shared(
 
 
 def test_a_note_does_not_name_the_file_of_a_private_url(root, town, archive):
-    """As if a word that the notes hold, `Total`, were that file's name."""
-    mask = {"path": None, "url": "https://example.org/Total"}
+    """As if a name that the notes hold were that file's name."""
+    mask = {"path": None, "url": "https://example.org/districts_2020.csv"}
     files = members_with(root, town, mask=mask)
     for name in ("tables/notes.csv", "summary.txt", "report.html"):
-        assert "'withheld-001' in row 6" in html.unescape(files[name])
-        assert "'Total'" not in html.unescape(files[name])
+        assert "withheld-001.csv, row 6" in html.unescape(files[name])
+        assert "districts_2020" not in html.unescape(files[name])
 
 
 def test_every_input_has_its_checksum_and_terms(root, town, bundle):

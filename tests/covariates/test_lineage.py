@@ -84,7 +84,8 @@ def test_the_density_type_shows_nothing_of_hidden_counts(town):
         drawn = draw_density_type(
             prepared.study.covariates["dense"], year.partition.grid, year.partition, view
         )
-        assert_array_equal(drawn.render(0)[0], np.tile(np.repeat(types, 10), (30, 1)))
+        top_row = np.hstack([drawn.render(window)[0, 0] for window in range(3)])
+        assert_array_equal(top_row, np.repeat(types, 10))
     assert list(year.covariates.layers) == ["dense"]
 
 
@@ -128,7 +129,7 @@ def test_a_fold_of_the_workflow_learns_from_its_own_density_type(town):
     town.vector("units", strips, unit=unit + 10, district=unit // 2, people=people)
     dense = {"kind": "density_type", "threshold": 3000}
     settings = town.settings(town.given(a=np.ones(SHAPE)) | {"dense": dense}, methods=["mlr"])
-    run(town, settings, "work/summaries/0/2020/0.zip")
+    run(town, settings, "work/summaries/0/2020/0.windows")
     zone = load(town.folder / "work/known_counts/0/2020.pickle").training.of_unit
     hidden = np.bincount(zone)[zone] > 1
     assert hidden.any()

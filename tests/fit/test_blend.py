@@ -48,7 +48,7 @@ def test_the_slope_is_the_derivative_of_the_loss(zones, sharpening):
     objective = random_objective(zones, random)
     density = random.lognormal(size=zones * CELLS_PER_ZONE)
     expected = approx_fprime(density, lambda each: loss(objective, each, sharpening), 1e-7)
-    np.testing.assert_allclose(objective.slope(density, sharpening), expected, atol=1e-6)
+    np.testing.assert_allclose(objective.gradient(density, sharpening), expected, atol=1e-6)
 
 
 def test_each_weight_first_moves_against_its_numerical_gradient():

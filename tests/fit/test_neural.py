@@ -97,7 +97,7 @@ def test_the_slope_is_the_derivative_of_the_deviance():
         return weight @ (mean - target * np.log(mean))
 
     numerical = [(loss(density + step) - loss(density - step)) / 2e-6 for step in 1e-6 * np.eye(12)]
-    slope = Deviance(group, share, target, weight).slope(density, 0)
+    slope = Deviance(group, share, target, weight).gradient(density, 0)
     np.testing.assert_allclose(slope, numerical, rtol=2e-3)
 
 

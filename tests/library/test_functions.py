@@ -72,6 +72,17 @@ def test_a_layer_with_years_serves_the_nearest_census():
     np.testing.assert_allclose(first_row(grid), [[2, 6, 2, 2], [10, 10, 20, 20]], rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::censusgrid.ResultWarning")
+@pytest.mark.parametrize("method", ["blend", Ridge()])
+def test_a_year_between_censuses_may_lack_a_class(method):
+    units = frame([box(x, 0, x + 200, 200) for x in range(0, 1600, 200)], a=range(8), b=range(1, 9))
+    cover = array(np.random.default_rng(0).integers(1, 4, (2, 16)))
+    layer = {"kind": "classes", "path": {2010: cover, 2015: cover.clip(max=2), 2020: cover}}
+    options = {"years": [2010, 2015, 2020], "method": method}
+    grid = cg.disaggregate(units, {2010: "a", 2020: "b"}, {"cover": layer}, **options)
+    np.testing.assert_allclose(grid.sum(["y", "x"]), [28, 32, 36], rtol=1e-6)
+
+
 def test_counts_keep_their_decimals_and_units_in_degrees_get_a_map_in_metres():
     units = UNITS.assign(people=[1.234, 5.678]).to_crs(4326)
     grid = cg.disaggregate(units, "people", method="areal", resolution=50)

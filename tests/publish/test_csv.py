@@ -10,7 +10,8 @@ from censusgrid.outputs.totals import Total
 
 def written_total(folder, unit_id, census=1.0, grid=1.0):
     total = Total("street", unit_id, census, grid, True, "")
-    write_csv(tables.totals({("areal", 2020): [total]}), folder / "totals.csv")
+    found = tables.Gathered([], {("areal", 2020): [total]}, {}, {}, {2020: "census"}, {})
+    write_csv(tables.totals(found), folder / "totals.csv")
     with (folder / "totals.csv").open(newline="", encoding="utf-8") as file:
         (row,) = csv.DictReader(file)
     return row

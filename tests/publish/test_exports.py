@@ -92,7 +92,8 @@ def test_fractional_counts_go_down_or_up_within_whole_ones(tmp_path):
     people = districts[year.census.hierarchy.tiers[0].of_unit]
     people /= streets.groupby("district").street.transform("size").to_numpy()
     census = reconcile(year.census.hierarchy, [districts, people], 2020)
-    _, pieces = export(replace(prepared, years={2020: replace(year, census=census)}))
+    prepared.years[2020] = replace(year, census=census)
+    _, pieces = export(prepared)
     whole = pieces.groupby("unit").whole.sum().to_numpy()
     assert 0 < abs(whole - people).max() < 1
     np.testing.assert_array_equal(

@@ -35,7 +35,7 @@ def results(tmp_path_factory):
         uncorrected=True,
     )
     censusgrid_run(write_config(folder, settings), folder, "--cores", "1")
-    assert len(list(folder.glob("work/methods/gwr/all/100m/2020/sums-*.zip"))) == 2
+    assert len(list(folder.glob("work/methods/gwr/all/100m/2020/sums-*.windows"))) == 2
     return folder / "results"
 
 

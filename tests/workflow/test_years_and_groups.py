@@ -78,7 +78,7 @@ def test_the_indicator_the_comparison_and_the_bundle_say_so_too(study):
     results = study[0] / "run/results"
     whole = pd.read_csv(results / "tables/sdg.csv").iloc[0]
     assert (whole.start_counts, whole.end_counts) == ("interpolated", "census")
-    assert whole.ratio == pytest.approx(np.log(2) / np.log(100 / 225), abs=1e-5)
+    assert whole.ratio == pytest.approx(1 / np.log(100 / 225), abs=1e-5)
     with rasterio.open(results / "sdg/cells.tif") as raster:
         assert raster.tags()["start_counts"] == "interpolated"
     notes = (results / "tables/notes.csv").read_text()

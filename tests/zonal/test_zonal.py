@@ -296,10 +296,11 @@ def test_the_library_gives_the_polygons_back_with_their_totals(pair, areas, tmp_
     held = {
         "path": f"{tmp_path}/results/outlines/2020.parquet",
         "bundle": f"/vsizip/{{{bundle}}}/outlines/2020.parquet",
-        "text": box(0, 0, 230, 100).wkt,
     }
     if outline in held:
         grid = grid.assign_coords(outline=("year", [held[outline]]))
+    elif outline == "text":
+        grid = grid.assign_coords(outline=((), 0, {"wkt": box(0, 0, 230, 100).wkt}))
     elif outline == "argument":
         given = gpd.read_file(tmp_path / "units.gpkg")
     result = zonal_totals(pair if outline == "file" else grid, areas, outline=given)

@@ -125,7 +125,7 @@ def _knots(size: int, sigma: float, halo: int) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Pool:
+class CellSample:
     """Sampled cells, sorted by zone."""
 
     features: Floats
@@ -134,14 +134,14 @@ class Pool:
     """The part of its zone's habitable area that a cell stands for."""
 
 
-def draw_pool(
+def draw_cells(
     evidence: Evidence,
     read: Callable[[Frame, Ints], Floats],
     wanted: Bools,
     seed: int,
     threads: int,
     per_zone: float,
-) -> Pool:
+) -> CellSample:
     """About equally many cells from each wanted zone, with the features that `read` gives."""
     partition, zones = evidence.partition, evidence.known_counts.training
     per_area = ratio(per_zone * wanted, zones.sums(partition.unit_habitable))
@@ -157,4 +157,6 @@ def draw_pool(
     parts = zip(*in_order(of_window, partition.grid.windows, threads), strict=True)
     features, zone, area = (np.concatenate(part, axis=-1) for part in parts)
     order = np.argsort(zone, kind="stable")
-    return Pool(features.take(order, axis=1), zone[order], (area / sum_by(zone, area)[zone])[order])
+    return CellSample(
+        features.take(order, axis=1), zone[order], (area / sum_by(zone, area)[zone])[order]
+    )

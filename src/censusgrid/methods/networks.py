@@ -61,7 +61,7 @@ class Loss(Protocol):
     def target(self) -> Floats:
         """The more values it has, the less the weights decay."""
 
-    def slope(self, density: Floats, sharpening: float) -> Floats: ...
+    def gradient(self, density: Floats, sharpening: float) -> Floats: ...
 
 
 def descend(
@@ -77,13 +77,13 @@ def descend(
 ) -> tuple[Floats, Floats]:
     """`schedule` is the number of steps and their size. Returns one member of `Networks`.
 
-    `smooth` rounds off the slopes, so that a slightly different loss gives nearly the same weights.
+    `smooth` rounds off the gradients, so that a slightly different loss gives nearly the same weights.
     """
     count, (steps, rate) = len(inputs), schedule
     inputs = with_ones(inputs)
     size = units * (count + 1)
     weights, gradient, decay, mean, square = np.zeros((5, size + units + 1), np.float32)
-    (hidden, output), (hidden_slope, output_slope), (hidden_decay, output_decay) = (
+    (hidden, output), (hidden_gradient, output_gradient), (hidden_decay, output_decay) = (
         (flat[:size].reshape(units, -1), flat[size:]) for flat in (weights, gradient, decay)
     )
     hidden[:] = random.normal(size=hidden.shape) * [*[0.3 / count**0.5] * count, 0.5]
@@ -97,15 +97,15 @@ def descend(
         active = np.maximum(sums, zeros)
         root = softplus(output[:-1] @ active + output[-1])
         # The prior comes in slowly, so that it sharpens what the counts have taught.
-        slope = objective.slope(root * root, sharpening * min(2 * step / steps, 1) ** 2)
-        slope *= -2 * root * np.expm1(-root)
-        output_slope[:-1], output_slope[-1] = active @ slope, slope.sum()
+        gradient = objective.gradient(root * root, sharpening * min(2 * step / steps, 1) ** 2)
+        gradient *= -2 * root * np.expm1(-root)
+        output_gradient[:-1], output_gradient[-1] = active @ gradient, gradient.sum()
         if smooth:
             np.clip(sums / _BEND + 0.5, 0, 1, out=active)
         else:
             np.greater(active, zeros, out=active, casting="unsafe")
-        active *= slope
-        hidden_slope[:] = active @ inputs.T * output[:-1, None]
+        active *= gradient
+        hidden_gradient[:] = active @ inputs.T * output[:-1, None]
         gradient += decay * weights
 
         mean += (1 - _MOMENTUM) * (gradient - mean)

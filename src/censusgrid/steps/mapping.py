@@ -178,12 +178,17 @@ class AtResolution(Step):
         method, layers = plan.method(self.method), predictors(plan, year, self.fold)
         # Folds share the summaries, unless a predictor comes from the counts.
         fold = EVERY if layers == predictors(plan, year) else self.fold
+        of_model = plan.model_year(self.method, year)
         tiles = plan.tiles() if tile is None else [tile]
         summaries = [Summarise(fold, year, each).output(layout.SUMMARIES) for each in tiles]
         return Built(
             _evidence,
             partition(plan, year, tile),
-            stack(layers),
+            # A class that a year between censuses lacks is read from the year of its model.
+            stack(
+                [each for each in predictors(plan, of_model, self.fold) if each not in layers]
+                + layers
+            ),
             known_counts(plan, year, self.fold),
             tiled(summaries if method.stepwise or method.summarised else []),
             self.coarser_counts(plan, year, tile),

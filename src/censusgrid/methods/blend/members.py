@@ -98,14 +98,14 @@ class Product:
         terms, occupancy = self._factors(inputs)
         return terms.sum(axis=0) * occupancy
 
-    def slopes(self, inputs: Inputs) -> Floats:
+    def gradients(self, inputs: Inputs) -> Floats:
         """Of the density, by parameter and cell."""
         terms, occupancy = self._factors(inputs)
-        slopes = np.empty((len(self.parameters), len(occupancy)), np.float32)
-        np.multiply(terms, occupancy, out=slopes[: len(terms)])
-        slopes[-1] = terms.sum(axis=0) * occupancy * (1 - occupancy)
-        np.multiply(inputs.rows, slopes[-1], out=slopes[len(terms) : -1])
-        return slopes
+        gradients = np.empty((len(self.parameters), len(occupancy)), np.float32)
+        np.multiply(terms, occupancy, out=gradients[: len(terms)])
+        gradients[-1] = terms.sum(axis=0) * occupancy * (1 - occupancy)
+        np.multiply(inputs.rows, gradients[-1], out=gradients[len(terms) : -1])
+        return gradients
 
     def _factors(self, inputs: Inputs) -> tuple[Floats, Floats]:
         logs, weights = np.split(self.parameters.astype(np.float32), [len(self.bases) + 1])
@@ -145,7 +145,7 @@ def fit_product(
     """By Gauss and Newton. Also gives the log ratio that each zone would have if it were hidden.
 
     A fixed number of damped steps makes the result a smooth function of the counts, which that of
-    scipy's solvers is not. The prior's slope also has no residuals to give them.
+    scipy's solvers is not. The prior's gradient also has no residuals to give them.
     """
     bases, logs = _bases(sample, natures, recipe)
     decay = recipe.decay * np.repeat(_DECAY_BY_SCALE, len(natures))
@@ -162,13 +162,13 @@ def fit_product(
     per_zone = np.clip(_PRODUCT_CELLS / len(sample.target), *_PRODUCT_CELLS_PER_ZONE)
     thin = sample.thinned(np.ones(len(sample.target), bool), per_zone, np.random.default_rng(seed))
     for step in range(_PRODUCT_STEPS):
-        density, slopes = product.density(thin.inputs), product.slopes(thin.inputs)
+        density, gradients = product.density(thin.inputs), product.gradients(thin.inputs)
         if step in _REMATCH_STEPS:
             thin = thin.matched(density, sample.log_ratios(product.density(sample.inputs)))
-        pull = thin.slope(density, recipe.sharpening * sharpening * min(step / _RAMP_STEPS, 1))
-        gradient = slopes @ pull + precision @ (product.parameters - start)
-        slopes *= thin.share
-        jacobian = (thin.contrasts @ (thin.sums(slopes) / thin.means(density)).T).astype(float)
+        pull = thin.gradient(density, recipe.sharpening * sharpening * min(step / _RAMP_STEPS, 1))
+        gradient = gradients @ pull + precision @ (product.parameters - start)
+        gradients *= thin.share
+        jacobian = (thin.contrasts @ (thin.sums(gradients) / thin.means(density)).T).astype(float)
         stiffness = thin.stiffness(thin.contrasts @ thin.log_ratios(density))
         curvature = jacobian.T @ (jacobian * stiffness[:, None]) + precision
         move = np.linalg.solve(curvature + damping, gradient)

@@ -227,10 +227,10 @@ class Sample:
         return replace(self, offset=self.offset + log_ratios - self.log_ratios(density))
 
     def stiffness(self, errors: Floats) -> Floats:
-        """The slope of the loss per unit of error. It falls for large errors."""
+        """The gradient of the loss per unit of error. It falls for large errors."""
         return self.say / np.hypot(errors, np.float32(_HUBER))
 
-    def slope(self, density: Floats, sharpening: float) -> Floats:
+    def gradient(self, density: Floats, sharpening: float) -> Floats:
         """Of the loss, at each cell's density."""
         mean, errors = self.means(density), self.contrasts @ self.log_ratios(density)
         pull = self.contrasts.T @ (self.stiffness(errors) * errors)

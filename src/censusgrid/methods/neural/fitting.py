@@ -12,7 +12,7 @@ from censusgrid.config.methods import NeuralStaged
 from censusgrid.core.arrays import Floats, Ints, ratio, sum_by
 from censusgrid.core.scores import r_squared
 from censusgrid.covariates.stack import shared_layers
-from censusgrid.methods.cells import draw_pool
+from censusgrid.methods.cells import draw_cells
 from censusgrid.methods.findings import Diagnosis, Importance, percentages, rise_in_loss
 from censusgrid.methods.networks import Networks, Scaling, descend
 from censusgrid.methods.neural.model import (
@@ -134,7 +134,7 @@ class Deviance:
     target: Floats
     weight: Floats
 
-    def slope(self, density: Floats, sharpening: float) -> Floats:
+    def gradient(self, density: Floats, sharpening: float) -> Floats:
         mean = sum_by(self.group, density * self.share, len(self.target))
         pull = self.weight * (mean - self.target) / (mean + _EMPTY)
         return (pull[self.group] * self.share).astype(np.float32)
@@ -193,7 +193,7 @@ def sample_zones(evidence: Evidence, features: Features, task: Task) -> Sample |
     if np.count_nonzero(zones.count[wanted]) < 2:
         return None
     read = partial(features.read, evidence.covariates)
-    pool = draw_pool(evidence, read, wanted, task.seed, task.threads, size / wanted.sum())
+    pool = draw_cells(evidence, read, wanted, task.seed, task.threads, size / wanted.sum())
     present, group = np.unique(pool.zone, return_inverse=True)
     density = ratio(zones.count, habitable)
     return Sample(pool.features, group, pool.share, density[present], habitable[present])

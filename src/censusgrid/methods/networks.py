@@ -77,7 +77,7 @@ def descend(
 ) -> tuple[Floats, Floats]:
     """`schedule` is the number of steps and their size. Returns one member of `Networks`.
 
-    `smooth` rounds off the gradients, so that a slightly different loss gives nearly the same weights.
+    `smooth` rounds off the kinks, so that a slightly different loss gives nearly the same weights.
     """
     count, (steps, rate) = len(inputs), schedule
     inputs = with_ones(inputs)
@@ -97,14 +97,14 @@ def descend(
         active = np.maximum(sums, zeros)
         root = softplus(output[:-1] @ active + output[-1])
         # The prior comes in slowly, so that it sharpens what the counts have taught.
-        gradient = objective.gradient(root * root, sharpening * min(2 * step / steps, 1) ** 2)
-        gradient *= -2 * root * np.expm1(-root)
-        output_gradient[:-1], output_gradient[-1] = active @ gradient, gradient.sum()
+        at_cells = objective.gradient(root * root, sharpening * min(2 * step / steps, 1) ** 2)
+        at_cells *= -2 * root * np.expm1(-root)
+        output_gradient[:-1], output_gradient[-1] = active @ at_cells, at_cells.sum()
         if smooth:
             np.clip(sums / _BEND + 0.5, 0, 1, out=active)
         else:
             np.greater(active, zeros, out=active, casting="unsafe")
-        active *= gradient
+        active *= at_cells
         hidden_gradient[:] = active @ inputs.T * output[:-1, None]
         gradient += decay * weights
 

@@ -13,7 +13,6 @@ from builders.studies import piece_table, prepare_units
 from builders.towns import random_town
 from rio_cogeo import cog_validate
 
-from censusgrid.census.reconcile import reconcile
 from censusgrid.errors import BrokenPromiseError
 from censusgrid.outputs import exports
 from censusgrid.outputs.exports import (
@@ -91,9 +90,8 @@ def test_fractional_counts_go_down_or_up_within_whole_ones(tmp_path):
     districts = year.census.counts[0]
     people = districts[year.census.hierarchy.tiers[0].of_unit]
     people /= streets.groupby("district").street.transform("size").to_numpy()
-    census = reconcile(year.census.hierarchy, [districts, people], 2020)
-    prepared.years[2020] = replace(year, census=census)
-    _, pieces = export(prepared)
+    streets.assign(people=people)[["street", "people"]].to_csv(tmp_path / "streets_2020.csv")
+    _, pieces = export(town.prepare())
     whole = pieces.groupby("unit").whole.sum().to_numpy()
     assert 0 < abs(whole - people).max() < 1
     np.testing.assert_array_equal(

@@ -9,10 +9,12 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+from types import FrameType
 
 from platformdirs import user_cache_path
 
@@ -116,15 +118,17 @@ def _interruptible(folder: Path) -> Iterator[None]:
 
     interrupted = False
 
-    def interrupt(*_: object) -> None:
+    def interrupt(_: int, frame: FrameType | None) -> None:
         nonlocal interrupted
         interrupted = True
         logging.disable()
-        # Raised inside the logging queue, this can leave Snakemake's clean-up waiting for ever.
-        signal.signal(signal.SIGALRM, interrupt)
-        signal.alarm(_CLEAN_UP_SECONDS)
         lock.dismiss_jobs(folder)
-        raise KeyboardInterrupt
+        # Raised inside the logging queue, this would leave Snakemake's clean-up waiting for ever.
+        modules = {each.f_globals.get("__name__") for each, _ in traceback.walk_stack(frame)}
+        signal.signal(signal.SIGALRM, interrupt)
+        signal.alarm(1 if "logging" in modules else _CLEAN_UP_SECONDS)
+        if "logging" not in modules:
+            raise KeyboardInterrupt
 
     # A run in the background of a script ignores the signal, and should go on doing so.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

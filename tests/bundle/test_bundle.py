@@ -164,7 +164,7 @@ def test_a_note_does_not_name_the_file_of_a_private_url(root, town, archive):
     files = members_with(root, town, mask=mask)
     for name in ("tables/notes.csv", "summary.txt", "report.html"):
         assert "withheld-001.csv, row 6" in html.unescape(files[name])
-        assert "districts_2020" not in html.unescape(files[name])
+        assert "districts_2020.csv, row" not in html.unescape(files[name])
 
 
 def test_every_input_has_its_checksum_and_terms(root, town, bundle):

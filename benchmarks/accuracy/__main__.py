@@ -14,11 +14,10 @@ from censusgrid.census.boundaries import read_rows
 from censusgrid.config.loading import load_study
 from censusgrid.config.methods import METHODS
 
-COARSE, TIMED = "flanders, 23 units", "flanders"
+COARSE = "flanders, 23 units"
 FOREST, ARTICLE = "forest", "article"
 TITLES = {name: f"`{name}`" for name in METHODS}
 TITLES |= {FOREST: "WorldPop forest", ARTICLE: "Article, in R"}
-COST = "CPU seconds"
 # What a user would choose from the layers' meaning alone.
 WEIGHTS = {
     "cologne": {"by": "zoning", "classes": {"residential": 1, "inner_residential": 2, "mixed": 1}},
@@ -76,12 +75,6 @@ def score(bench: Bench, column: Column, grid: Path) -> str:
     return f"{figures['misplaced']:.1f} ({figures['rmse']:,.{1 if figures['rmse'] < 100 else 0}f})"
 
 
-def cpu_seconds(folder: Path, method: str) -> str:
-    """Of the jobs that are the method's own."""
-    logs = [log.read_text("utf-8") for log in folder.glob(f"logs/*/{method}-*.log")]
-    return f"{sum(float(log.split()[0]) for log in logs):.0f}"
-
-
 def measure(bench: Bench, case: str, names: list[str]) -> dict[str, dict[str, str]]:
     """The cells of the case's columns, by method or peer."""
     folder = bench.work / "accuracy" / case
@@ -105,8 +98,6 @@ def measure(bench: Bench, case: str, names: list[str]) -> dict[str, dict[str, st
             continue
         cells[name][column.label] = score(bench, column, grid)
         print(name, column.label, cells[name][column.label], sep="  ", flush=True)
-    for method in methods if case == TIMED else []:
-        cells[method][COST] = cpu_seconds(folder, method)
     return cells
 
 
@@ -125,7 +116,7 @@ def main() -> None:
     for case in dict.fromkeys(column.case for column in COLUMNS):
         for name, measured in measure(bench, case, names).items():
             cells[name] |= measured
-    header = [*(column.label for column in COLUMNS), COST]
+    header = [column.label for column in COLUMNS]
     rows = {row[0]: row for row in published("accuracy.md", "scores")}
     for name in names:
         rows[TITLES[name]] = [TITLES[name], *(cells[name].get(label, "") for label in header)]

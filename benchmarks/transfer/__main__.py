@@ -20,7 +20,7 @@ from tobler.dasymetric import masked_area_interpolate
 import censusgrid as cg
 from benchmarks.bench import Bench, markdown, publish_timings
 
-REPEATS = 3
+REPEATS = 1
 HOUSING = ["Wohnbaufläche", "Besonderes Wohngebiet", "Mischfläche"]
 Job = tuple[gpd.GeoDataFrame, gpd.GeoDataFrame, Path, list[int]]
 """Units with `people`, squares with their `truth`, a raster of land use, and its housing."""
@@ -47,7 +47,9 @@ def cologne(bench: Bench) -> Job:
     units = gpd.read_file(folder / "stadtteile.shp").to_crs(targets.crs)
     plan = gpd.read_file(folder / "landuse_plan.shp").to_crs(targets.crs)
     codes, names = pd.factorize(plan.Langname)
-    like = rioxarray.open_rasterio(folder / "truth/2022.tif").rio.reproject(targets.crs, 25)
+    like = rioxarray.open_rasterio(folder / "truth/2022.tif").rio.reproject(
+        targets.crs, resolution=25
+    )
     uses = rasterize(
         zip(plan.geometry, codes + 1, strict=True), like.rio.shape, transform=like.rio.transform()
     )
@@ -89,10 +91,11 @@ def main() -> None:
         ours = partial(cg.transfer, units, "people", targets)
         theirs = {"source_df": units, "target_df": targets, "extensive_variables": ["people"]}
         theirs["allocate_total"] = False
+        land_use = {"raster": raster, "pixel_values": housing, "nodata": 0}
         pairs = {
             "Area alone": (partial(area_interpolate, **theirs), partial(ours, method="areal")),
             "Land use": (
-                partial(masked_area_interpolate, **theirs, raster=raster, pixel_values=housing),
+                partial(masked_area_interpolate, **theirs, **land_use),
                 partial(ours, {"use": {"kind": "classes", "path": raster}}),
             ),
         }

@@ -30,7 +30,7 @@ def squares(truth: Path, factor: int) -> gpd.GeoDataFrame:
     """Those that lie wholly in the study area."""
     cells = rioxarray.open_rasterio(truth, masked=True).squeeze("band")
     sums = cells.coarsen(x=factor, y=factor, boundary="trim").reduce(np.sum)
-    table = sums.to_dataframe("truth").reset_index().dropna(subset="truth")
+    table = sums.to_dataframe("truth").reset_index().dropna(subset="truth", ignore_index=True)
     half = factor * cells.rio.resolution()[0] / 2
     shapes = shapely.box(table.x - half, table.y - half, table.x + half, table.y + half)
     return gpd.GeoDataFrame({"truth": table.truth.to_numpy()}, geometry=shapes, crs=cells.rio.crs)
